@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use firstfault_config::Settings;
 
-use crate::{as_user, daemon};
+use firstfault_node::as_user;
+
+use crate::daemon;
 
 /// Watches every MPI rank on this node, and reports the first fault of each failed launch
 #[derive(Parser)]

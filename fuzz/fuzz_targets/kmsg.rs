@@ -1,7 +1,7 @@
 //! Records of `/dev/kmsg`, one on each line. Users choose the process names in them.
 #![no_main]
 
-use firstfault_agent::sources::kmsg::Parser;
+use firstfault_node::sources::kmsg::Parser;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut parser = Parser::default();

@@ -1,7 +1,7 @@
 //! Messages on the agent's socket. Any user can send one, and the agent diagnoses what it holds.
 #![no_main]
 
-use firstfault_agent::protocol::{self, Progress, Request};
+use firstfault_node::protocol::{self, Progress, Request};
 use firstfault_diagnosis::{conclude, report};
 use firstfault_record::Record;
 

@@ -1,8 +1,8 @@
 //! Where a rank crashed. Raw stack bytes never enter a record.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 
-words! {
+open_enum! {
     /// Whose code a frame is.
     CodeOwner {
         Application = "application",
@@ -13,7 +13,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// What kind of fault it was, where that can be told.
     CrashKind {
         NullDereference = "null_dereference",
@@ -29,7 +29,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// The fault that a rank died of.
     pub struct Crash {
         pub at_us: i64,

@@ -4,10 +4,10 @@
 //! a record with a verdict other than `none`. So a node learns at once that a rank has failed
 //! elsewhere, and a healthy launch posts nothing.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 use crate::{MachineEvent, Scheduler};
 
-words! {
+open_enum! {
     /// What a collector can tell about a host that has not reported on a launch.
     PeerState {
         /// Its agent is sending heartbeats.
@@ -24,7 +24,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// An agent's sign of life.
     pub struct Heartbeat {
         pub host: String,

@@ -11,6 +11,7 @@ mod crash;
 mod heartbeat;
 pub mod hostlist;
 mod job;
+mod macros;
 mod memory;
 mod merge;
 mod node;
@@ -19,7 +20,6 @@ mod output;
 mod rank;
 mod record;
 mod verdict;
-mod word;
 
 pub use crash::*;
 pub use heartbeat::*;

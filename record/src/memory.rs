@@ -1,8 +1,8 @@
 //! Memory, OOM kills and shared-memory filesystems.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 
-words! {
+open_enum! {
     /// Which limit memory ran into.
     MemoryLimit {
         Step = "step",
@@ -16,7 +16,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// What a launch is about to run out of.
     Resource {
         #[default]
@@ -25,7 +25,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// Bytes over time, oldest first, thinned so that a long job keeps few points.
     pub struct Series {
         /// Pairs of milliseconds since the observer's `started_us`, and bytes.

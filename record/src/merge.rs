@@ -120,7 +120,7 @@ fn fill_job(job: &mut Job, seen: &Job) {
     if job.id.is_none() && seen.id.is_some() {
         job.proven = seen.proven;
     }
-    fill!(job, seen; scheduler, cluster, id, array_job, array_task, user, uid, name);
+    fill!(job, seen; scheduler, cluster, id, array_job, array_task, user, uid, name, account, partition, cores, gpus);
     fill!(job.limits, seen.limits; memory_bytes, address_space_bytes, stack_bytes, wall_seconds, deadline_us);
     job.attempt = job.attempt.max(seen.attempt);
     if job.hosts.is_empty() {
@@ -129,7 +129,11 @@ fn fill_job(job: &mut Job, seen: &Job) {
 }
 
 fn fill_launch(launch: &mut Launch, seen: &Launch) {
-    fill!(launch, seen; directory, mpi, start_error, ended_us);
+    fill!(launch, seen; step, cores, program, job_outcome, directory, mpi, start_error, ended_us);
+    launch.kind = launch.kind.clone().max(seen.kind.clone());
+    if launch.hosts.is_empty() {
+        launch.hosts.clone_from(&seen.hosts);
+    }
     launch.world_size = launch.world_size.max(seen.world_size);
     if launch.command.is_empty() {
         launch.command.clone_from(&seen.command);

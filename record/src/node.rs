@@ -1,8 +1,8 @@
 //! The machine that an observer ran on.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 
-words! {
+open_enum! {
     /// Trouble that the kernel logged about the hardware.
     MachineEventKind {
         #[default]
@@ -11,7 +11,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// Facts about a node.
     pub struct Node {
         pub boot_id: Option<String>,

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 use crate::{
     Filesystem, Job, JobMemory, Launch, MachineEvent, Node, OomKill, Output, Peer, Rank, Sent, Warning,
 };
 
-words! {
+open_enum! {
     /// Who observed, most trusted first. Only agents and collectors speak for the kernel and the
     /// cluster; the rest run with the user's rights, so all that they say is the user's claim.
     ObserverKind {
@@ -24,7 +24,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// A source of evidence.
     SourceKind {
         /// Forks and exits, from the kernel's process connector or from being the parent.
@@ -40,7 +40,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// How well a source was watched.
     Coverage {
         /// From the launch's start, with nothing lost. Only this lets a cause be ruled out.
@@ -51,7 +51,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// Why a scheduler ended a job.
     EndReason {
         TimeLimit = "time_limit",
@@ -63,7 +63,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// One snapshot of one observer. A higher `snapshot` replaces a lower one whole.
     pub struct Observer {
         /// Unique within the record.

@@ -3,10 +3,10 @@
 //! A finding carries all that the reasoning needs, so a reader that lacks the pattern, because it is
 //! a site's own or from a later release, still reaches the same verdict.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 use crate::{Cause, Confidence, Detail, Frame, Owner, Scheduler};
 
-words! {
+open_enum! {
     /// Who speaks in a message.
     Voice {
         /// The failing process itself, or its runtime.
@@ -21,7 +21,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// How much a message proves.
     Weight {
         /// A process or the job has ended.
@@ -42,7 +42,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// The scanned output of a launch. Its size does not depend on the output's.
     pub struct Output {
         pub lines: u64,

@@ -1,9 +1,9 @@
 //! One rank's life and end.
 
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 use crate::{Crash, Series};
 
-words! {
+open_enum! {
     /// What a signal's sender is to the process that got it.
     SenderRole {
         /// The kernel, for a fault or a resource limit.
@@ -23,7 +23,7 @@ words! {
     }
 }
 
-parts! {
+record_struct! {
     /// A rank: a process tree, often a shell script around the program.
     pub struct Rank {
         /// The world rank; null if the process died before that could be read.

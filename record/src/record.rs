@@ -1,12 +1,12 @@
 //! The record as a whole.
 
-use crate::word::parts;
+use crate::macros::record_struct;
 use crate::{Job, Launch, Observer, Verdict};
 
 /// The version of the record format that this release writes.
 pub const SCHEMA: u32 = 1;
 
-parts! {
+record_struct! {
     /// One launch: a run of the prefix, or one run of a job that did not use it.
     pub struct Record {
         /// The version of the format.

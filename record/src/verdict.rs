@@ -1,9 +1,9 @@
 //! The conclusion: what failed first, why, and what to change.
 
 use crate::Frame;
-use crate::word::{parts, words};
+use crate::macros::{open_enum, record_struct};
 
-words! {
+open_enum! {
     /// Why a launch failed. `docs/causes.md` describes each.
     Cause {
         OutOfMemory = "out_of_memory",
@@ -18,6 +18,7 @@ words! {
         MpiAbort = "mpi_abort",
         MissingFinalize = "missing_finalize",
         ApplicationError = "application_error",
+        Hang = "hang",
         TimeLimit = "time_limit",
         Cancelled = "cancelled",
         Preempted = "preempted",
@@ -35,7 +36,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// How sure a verdict is, least first.
     Confidence {
         #[default]
@@ -46,7 +47,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// How much of the job the first fault struck.
     Scope {
         OneRank = "one_rank",
@@ -58,7 +59,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// Who can mend the problem.
     Owner {
         User = "user",
@@ -68,7 +69,7 @@ words! {
     }
 }
 
-words! {
+open_enum! {
     /// The kind within a cause.
     Detail {
         /// Out of memory: one rank kept growing while the rest did not.
@@ -88,10 +89,36 @@ words! {
         StackOverflow = "stack_overflow",
         MissingInstruction = "missing_instruction",
         Trap = "trap",
+        /// Hang: every rank is in an MPI call, and none has returned.
+        Deadlock = "deadlock",
+        /// Hang: the ranks are in different collective calls.
+        CollectiveMismatch = "collective_mismatch",
+        /// Hang: a rank is asleep outside MPI.
+        RankBlocked = "rank_blocked",
+        RankStopped = "rank_stopped",
+        /// Hang: a rank computes outside MPI, in a long serial phase or an endless loop.
+        RankBusy = "rank_busy",
+        /// The simulation blew up or did not converge.
+        Diverged = "diverged",
+        BadInput = "bad_input",
+        /// A module, library or package is missing.
+        Environment = "environment",
     }
 }
 
-parts! {
+open_enum! {
+    /// Whether and how to submit a failed job again.
+    RetryAction {
+        #[default]
+        No = "no",
+        Same = "same",
+        Elsewhere = "elsewhere",
+        MoreMemory = "more_memory",
+        MoreTime = "more_time",
+    }
+}
+
+record_struct! {
     /// What the evidence says.
     pub struct Verdict {
         pub cause: Cause,
@@ -120,6 +147,18 @@ parts! {
         /// What could not be watched, and what would decide an open question.
         pub gaps: Vec<String>,
         pub advice: Vec<String>,
+        pub retry: Retry,
+    }
+
+    /// A decision for scripts that resubmit.
+    pub struct Retry {
+        pub action: RetryAction,
+        /// With `more_memory`, what to ask for on each node.
+        pub memory_bytes: Option<u64>,
+        /// With `more_time`, what to ask for.
+        pub wall_seconds: Option<u64>,
+        /// With `elsewhere`, the hosts to stay away from.
+        pub exclude_hosts: Vec<String>,
     }
 
     /// Where the first fault happened.

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use firstfault_agent::http;
 use firstfault_config::{Settings, Token};
 use firstfault_diagnosis::escape::terminal;
 use firstfault_diagnosis::units;
+use firstfault_node::http;
 use jiff::tz::TimeZone;
 use reqwest::{Client, Response};
 use serde::Deserialize;

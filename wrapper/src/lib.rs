@@ -1,6 +1,7 @@
 //! The prefix and the user's commands. Each subcommand has a module of its name.
 
 pub mod cli;
+mod client;
 mod doctor;
 mod explain;
 mod feed;
@@ -10,9 +11,11 @@ mod nesting;
 mod output;
 mod process;
 mod rank;
+mod rank_watch;
 mod run;
 mod secrets;
 mod sender;
+mod session;
 mod show;
 
 use std::process::ExitCode;
@@ -21,6 +24,6 @@ pub use cli::command;
 
 /// Runs `firstfault` with this process's arguments.
 pub fn main() -> ExitCode {
-    firstfault_agent::heap::share_one_arena();
+    firstfault_node::heap::share_one_arena();
     cli::Cli::read().run()
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::client;
 use clap::Args;
-use firstfault_agent::client;
 use firstfault_config::Settings;
 use firstfault_diagnosis::{escape, units};
 use firstfault_record::Record;

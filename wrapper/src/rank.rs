@@ -7,8 +7,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::time::Duration;
 
+use crate::rank_watch::RankWatch;
 use clap::{Args, ValueHint};
-use firstfault_agent::rank_watch::RankWatch;
 
 use crate::messages;
 use crate::output::Streams;

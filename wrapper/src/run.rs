@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
 
+use crate::session::{self, Ending, Kept, Notice, Session};
 use clap::{Args, ValueHint};
-use firstfault_agent::session::{self, Ending, Kept, Notice, Session};
-use firstfault_agent::{clock, tag};
 use firstfault_config::Settings;
 use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::report;
 use firstfault_diagnosis::scan::Scanner;
+use firstfault_node::{clock, tag};
 use firstfault_record::{Cause, Launch, Record};
 use nix::sys::stat::{FileStat, fstat, stat};
 

@@ -1,8 +1,8 @@
 //! Says who sent a signal, as far as a process without privileges can tell.
 
-use firstfault_agent::clock;
-use firstfault_agent::identity::{is_scheduler_daemon, launchers};
-use firstfault_agent::sources::proc;
+use firstfault_node::clock;
+use firstfault_node::identity::{is_scheduler_daemon, launchers};
+use firstfault_node::sources::proc;
 use firstfault_record::{SenderRole, Sent};
 use nix::errno::Errno;
 use nix::sys::signal::kill;

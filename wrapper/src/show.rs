@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::client;
 use anyhow::ensure;
 use clap::Args;
-use firstfault_agent::client;
 use firstfault_config::Settings;
 use firstfault_diagnosis::{escape, report};
 use firstfault_record::Record;

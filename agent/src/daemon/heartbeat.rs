@@ -7,9 +7,9 @@ use firstfault_record::{Heartbeat, HeartbeatReply};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Agent;
-use super::endpoint::Failure;
-use crate::clock;
-use crate::sources::node;
+use firstfault_node::clock;
+use firstfault_node::endpoint::Failure;
+use firstfault_node::sources::node;
 
 /// A new launch interrupts a held heartbeat, but no more often than this.
 const SHORTEST_GAP: Duration = Duration::from_millis(200);

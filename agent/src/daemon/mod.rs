@@ -1,10 +1,8 @@
 //! `firstfault-agent`: the watcher's thread, and beside it one thread of tasks for socket, disk and HTTP.
 
 mod delivery;
-mod desk;
-mod endpoint;
 mod heartbeat;
-pub mod lookup;
+mod launches;
 mod socket;
 mod spool;
 mod store;
@@ -28,14 +26,14 @@ use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 use tracing_subscriber::prelude::*;
 
-use self::desk::Case;
-use self::endpoint::Endpoint;
 use self::heartbeat::Offset;
+use self::launches::Case;
 use self::store::Store;
-use crate::clock::{self, Steady};
-use crate::errands::Errands;
-use crate::identity::Site;
-use crate::watch::{self, Handle, Scope, Watcher};
+use firstfault_node::blocking_pool::BlockingPool;
+use firstfault_node::clock::{self, Steady};
+use firstfault_node::endpoint::Endpoint;
+use firstfault_node::identity::Site;
+use firstfault_node::watch::{self, Handle, Scope, Watcher};
 
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 /// How long stopping waits for the disk, and then for the collector.
@@ -48,7 +46,7 @@ struct Agent {
     endpoint: RefCell<Rc<Endpoint>>,
     started_us: i64,
     watcher: Handle,
-    errands: Errands,
+    errands: BlockingPool,
     store: Store,
     cases: RefCell<HashMap<String, Case>>,
     offset: Cell<Option<Offset>>,
@@ -120,9 +118,9 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
 /// Runs the agent until SIGTERM or SIGINT.
 pub fn run(config: Option<PathBuf>) -> anyhow::Result<()> {
     let settings = Settings::load(config.as_deref())?;
-    crate::heap::share_one_arena();
+    firstfault_node::heap::share_one_arena();
     start_logging();
-    crate::as_user::allow_children();
+    firstfault_node::as_user::allow_children();
     // Each helps where it is allowed: a descriptor for every rank, and a CPU when a rank faults.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
@@ -164,7 +162,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
         settings: Rc::new(settings).into(),
         endpoint: Rc::new(endpoint).into(),
         started_us: clock::wall_us(),
-        errands: Errands::default(),
+        errands: BlockingPool::default(),
         cases: RefCell::default(),
         offset: Cell::default(),
         machine_events: RefCell::default(),

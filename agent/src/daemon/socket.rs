@@ -20,8 +20,8 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Agent;
-use crate::protocol::{self, MAX_REQUEST_BYTES, Reply, Request, Status};
-use crate::{clock, folder, identity, tag};
+use firstfault_node::protocol::{self, MAX_REQUEST_BYTES, Reply, Request, Status};
+use firstfault_node::{clock, folder, identity, tag};
 
 const CONNECTIONS_PER_USER: usize = 512;
 /// What one user's messages may hold of the agent's memory, being read or kept.

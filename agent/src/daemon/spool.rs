@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use tracing::{error, warn};
 
-use crate::folder::{self, make_private_directory, write_atomically};
+use firstfault_node::folder::{self, make_private_directory, write_atomically};
 
 const MEMORY_LIMIT_BYTES: u64 = 16 << 20;
 const MOST_REFUSED: usize = 100;

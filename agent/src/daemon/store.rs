@@ -15,7 +15,7 @@ use firstfault_record::{Coverage, Observer, Record};
 use tracing::warn;
 
 use super::spool::{Counts, Spool};
-use crate::folder::{self, Folder};
+use firstfault_node::folder::{self, Folder};
 
 const FOLDERS: [&str; 4] = ["spool", "refused", "open", "records"];
 

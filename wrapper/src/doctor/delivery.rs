@@ -7,10 +7,10 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use firstfault_agent::daemon::lookup::look_up;
-use firstfault_agent::protocol::{EndpointStatus, Status};
+use super::lookup::look_up;
 use firstfault_config::{Endpoint, Settings, TokenError};
 use firstfault_diagnosis::units;
+use firstfault_node::protocol::{EndpointStatus, Status};
 use firstfault_record::Clock;
 
 use super::check::Check;

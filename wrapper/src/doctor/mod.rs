@@ -2,6 +2,7 @@
 
 mod check;
 mod delivery;
+mod lookup;
 mod node;
 mod trial;
 
@@ -9,8 +10,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::client;
 use clap::Args;
-use firstfault_agent::client;
 use firstfault_config::Settings;
 
 use self::check::Check;

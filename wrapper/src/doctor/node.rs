@@ -3,10 +3,10 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use firstfault_agent::protocol::Status;
-use firstfault_agent::sources::{cgroup, shm};
-use firstfault_agent::watch;
 use firstfault_config::Settings;
+use firstfault_node::protocol::Status;
+use firstfault_node::sources::{cgroup, shm};
+use firstfault_node::watch;
 use firstfault_record::{Coverage, Source, SourceKind};
 use nix::unistd::{AccessFlags, access};
 

@@ -5,11 +5,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use super::lookup::look_up;
+use crate::client;
 use anyhow::Context;
-use firstfault_agent::client;
-use firstfault_agent::daemon::lookup::look_up;
-use firstfault_agent::protocol::{EndpointStatus, Status};
 use firstfault_config::Settings;
+use firstfault_node::protocol::{EndpointStatus, Status};
 use firstfault_record::{Cause, ObserverKind, Record};
 
 use super::check::Check;

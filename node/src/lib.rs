@@ -1,0 +1,15 @@
+//! What runs on a compute node, in the agent and in a prefix that has none.
+
+pub mod as_user;
+pub mod blocking_pool;
+pub mod clock;
+pub mod endpoint;
+pub mod folder;
+pub mod heap;
+pub mod http;
+pub mod identity;
+pub mod protocol;
+pub mod sources;
+pub mod tag;
+pub mod unwind;
+pub mod watch;
