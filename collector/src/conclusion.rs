@@ -14,10 +14,10 @@ use anyhow::Result;
 use firstfault_record::{Observer, Record, Verdict};
 use tokio::sync::{Notify, watch};
 
-use crate::brief::Brief;
 use crate::clock::{HOUR, now_us};
 use crate::database::{Database, Sql};
 use crate::incidents::settlement;
+use crate::listing::Listing;
 use crate::store::launches::{self, Launch};
 use crate::store::{entries, events};
 use crate::{App, peers};
@@ -119,9 +119,9 @@ impl Conclusions {
         let mut after = 0;
         loop {
             let conclusions = self.clone();
-            let (last, listings) = database.read(move |sql| conclusions.next_batch(sql, after)).await?;
-            if !listings.is_empty() {
-                database.write(move |sql| list(sql, &listings, settle_us)).await?;
+            let (last, outcomes) = database.read(move |sql| conclusions.next_batch(sql, after)).await?;
+            if !outcomes.is_empty() {
+                database.write(move |sql| list(sql, &outcomes, settle_us)).await?;
             }
             let Some(last) = last else { break };
             after = last;
@@ -133,18 +133,18 @@ impl Conclusions {
     }
 
     /// Gives the number to go on from, if the batch was full.
-    fn next_batch(&self, sql: &mut Sql, after: i64) -> Result<(Option<i64>, Vec<Listing>)> {
+    fn next_batch(&self, sql: &mut Sql, after: i64) -> Result<(Option<i64>, Vec<Outcome>)> {
         let pending = launches::pending(sql, after, BATCH)?;
-        let mut listings = Vec::new();
+        let mut outcomes = Vec::new();
         for (_, id) in &pending {
             match self.conclude(sql, id, |launch| launch.revision) {
-                Ok(concluded) => listings.extend(concluded.as_ref().map(Listing::new)),
+                Ok(concluded) => outcomes.extend(concluded.as_ref().map(Outcome::new)),
                 // One damaged row must not hold up every record after it.
                 Err(error) if error.is::<serde_json::Error>() => tracing::error!("cannot read {id}: {error}"),
                 Err(error) => return Err(error),
             }
         }
-        Ok((pending.get(BATCH as usize - 1).map(|&(number, _)| number), listings))
+        Ok((pending.get(BATCH as usize - 1).map(|&(number, _)| number), outcomes))
     }
 }
 
@@ -174,29 +174,29 @@ fn watched_until_us(launch: &Launch) -> Option<i64> {
 }
 
 /// What the store keeps of a conclusion.
-struct Listing {
+struct Outcome {
     launch: Launch,
-    brief: Brief,
+    listing: Listing,
     own: Option<Observer>,
 }
 
-impl Listing {
+impl Outcome {
     fn new(Concluded { launch, record }: &Concluded) -> Self {
         let own = record.observers.iter().find(|observer| observer.id == peers::OBSERVER_ID).cloned();
-        Self { launch: *launch, brief: Brief::new(record, launch.received_us, launch.reported_us), own }
+        Self { launch: *launch, listing: Listing::new(record, launch.received_us, launch.reported_us), own }
     }
 }
 
-fn list(sql: &mut Sql, listings: &[Listing], settle_us: i64) -> Result<()> {
-    for Listing { launch, brief, own } in listings {
-        let watched_until_us = watched_until_us(launch).filter(|_| own.is_some() || !brief.complete);
+fn list(sql: &mut Sql, outcomes: &[Outcome], settle_us: i64) -> Result<()> {
+    for Outcome { launch, listing, own } in outcomes {
+        let watched_until_us = watched_until_us(launch).filter(|_| own.is_some() || !listing.complete);
         if launches::mark_concluded(sql, launch, watched_until_us)? {
             launches::replace_observer(sql, launch, peers::OBSERVER_ID, own.as_ref())?;
-            let settled_as = entries::put(sql, launch.number, brief)?;
-            settlement::schedule(sql, launch.number, brief, settled_as.as_deref(), settle_us)?;
+            let settled_as = entries::put(sql, launch.number, listing)?;
+            settlement::schedule(sql, launch.number, listing, settled_as.as_deref(), settle_us)?;
         }
     }
-    events::add(sql, events::WAKE, &listings.iter().map(|listing| &listing.brief.id).collect::<Vec<_>>())
+    events::add(sql, events::WAKE, &outcomes.iter().map(|outcome| &outcome.listing.id).collect::<Vec<_>>())
 }
 
 /// Makes passes for as long as the collector runs.

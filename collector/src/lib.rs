@@ -8,7 +8,6 @@
 mod alerts;
 mod api;
 mod app;
-mod brief;
 mod cli;
 mod clock;
 mod conclusion;
@@ -17,6 +16,7 @@ mod database;
 mod heartbeats;
 mod http;
 mod incidents;
+mod listing;
 mod metrics;
 mod pages;
 mod peers;

@@ -21,8 +21,8 @@ pub use message::Message;
 pub use receivers::Receivers;
 pub use routing::Routing;
 
-use crate::brief::{Brief, RecordKind};
 use crate::database::Sql;
+use crate::listing::{Listing, RecordKind};
 use crate::store::events;
 use crate::store::incidents::{Incident, IncidentKind};
 
@@ -61,28 +61,28 @@ fn line(text: &str) -> String {
 }
 
 impl Alert {
-    pub fn of_record(brief: &Brief, incident: Option<&Incident>) -> Self {
-        let failed = brief.kind == RecordKind::Failure;
+    pub fn of_record(listing: &Listing, incident: Option<&Incident>) -> Self {
+        let failed = listing.kind == RecordKind::Failure;
         let kind = if failed { AlertKind::Failure } else { AlertKind::Warning };
-        let verdict = &brief.verdict;
+        let verdict = &listing.verdict;
         let evidence = verdict.evidence.iter().take(MAX_DETAILS - 2).map(|evidence| line(&evidence.text));
         let advice = verdict.advice.first().map(|advice| line(&format!("next: {advice}")));
         let confidence = if failed { format!(" ({})", verdict.confidence) } else { String::new() };
         Self {
-            id: format!("{}:{}", kind.as_str(), brief.id),
+            id: format!("{}:{}", kind.as_str(), listing.id),
             kind,
             resolved: false,
-            at_us: brief.at_us,
-            title: line(&(brief.headline() + &confidence)),
+            at_us: listing.at_us,
+            title: line(&(listing.headline() + &confidence)),
             details: evidence.chain(advice).filter(|_| failed).collect(),
             drain_command: None,
             cause: failed.then(|| verdict.cause.clone()),
             owner: if failed { verdict.owner.clone() } else { Owner::User },
-            node: brief.host(),
-            users: brief.user().into_iter().collect(),
-            node_count: Some(brief.node_count),
-            rank_count: Some(brief.rank_count),
-            record: Some(brief.id.clone()),
+            node: listing.host(),
+            users: listing.user().into_iter().collect(),
+            node_count: Some(listing.node_count),
+            rank_count: Some(listing.rank_count),
+            record: Some(listing.id.clone()),
             incident: incident.map(|incident| incident.id),
             count: incident.map_or(1, |incident| incident.count),
         }

@@ -98,15 +98,15 @@ mod tests {
     use firstfault_record::Cause;
 
     use super::*;
-    use crate::brief::Brief;
+    use crate::listing::Listing;
 
     #[test]
     fn a_rule_admits_an_alert_only_if_every_condition_holds() {
-        let mut brief = Brief { node_count: 4, rank_count: 64, ..Brief::default() };
-        brief.job.user = Some("alice".into());
-        (brief.verdict.cause, brief.verdict.owner) = (Cause::OutOfMemory, Owner::User);
-        brief.verdict.origin.host = Some("GPU07.example.org".into());
-        let alert = Alert::of_record(&brief, None);
+        let mut listing = Listing { node_count: 4, rank_count: 64, ..Listing::default() };
+        listing.job.user = Some("alice".into());
+        (listing.verdict.cause, listing.verdict.owner) = (Cause::OutOfMemory, Owner::User);
+        listing.verdict.origin.host = Some("GPU07.example.org".into());
+        let alert = Alert::of_record(&listing, None);
         let admitted = |conditions: &str| {
             let hook = "{webhook: {url: 'http://127.0.0.1/'}}";
             let text = format!("alerts: {{receivers: {{a: {hook}}}, rules: [{{to: [a], {conditions}}}]}}");

@@ -14,11 +14,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::brief::RecordKind;
 use crate::clock::{micros, now_us};
 use crate::heartbeats::MAX_WAIT_MS;
 use crate::http::access::{Admin, Reporter};
 use crate::http::{Refusal, Shared, body};
+use crate::listing::RecordKind;
 use crate::store::Cursor;
 use crate::store::entries::{self, Filter, RecordPage};
 use crate::store::launches::Report;

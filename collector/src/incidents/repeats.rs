@@ -8,8 +8,8 @@ use firstfault_diagnosis::report;
 use firstfault_record::{CodeOwner, Frame, Scope};
 use ring::digest;
 
-use crate::brief::Brief;
 use crate::database::Sql;
+use crate::listing::Listing;
 use crate::store::incidents::{self, Clue, Incident, IncidentKind, IncidentState};
 
 /// Deeper frames differ between calls that reach the same bug.
@@ -25,15 +25,16 @@ pub struct Likeness {
 impl Likeness {
     /// The cause, with the top application frames; or with no stack, the node that failed as a
     /// whole; or else the user and the program.
-    pub fn of(brief: &Brief) -> Self {
-        let verdict = &brief.verdict;
+    pub fn of(listing: &Listing) -> Self {
+        let verdict = &listing.verdict;
         let own = verdict.stack.iter().filter(|frame| frame.owner == CodeOwner::Application);
         let frames: Vec<&Frame> = own.take(FRAMES).collect();
         let function = frames.first().map_or(&verdict.origin.function, |top| &top.function);
-        let program = brief.program.as_ref().or(brief.job.name.as_ref()).or(brief.launch.command.first());
+        let program =
+            listing.program.as_ref().or(listing.job.name.as_ref()).or(listing.launch.command.first());
         let mut place =
             function.as_ref().map(|function| format!(" in {}", clip(function, 80))).unwrap_or_default();
-        let traits = match (frames.first(), brief.host()) {
+        let traits = match (frames.first(), listing.host()) {
             (Some(top), _) => {
                 let calls: Vec<_> = frames.iter().map(|frame| call(frame)).collect();
                 format!("{calls:?} {:?}", top.line)
@@ -42,7 +43,7 @@ impl Likeness {
                 place = format!(" on {host}");
                 host
             }
-            _ => format!("{:?} {program:?} {function:?}", brief.user()),
+            _ => format!("{:?} {program:?} {function:?}", listing.user()),
         };
         let program = program.filter(|_| verdict.scope != Scope::Node);
         let program =
@@ -66,19 +67,19 @@ fn base_name(path: &str) -> &str {
 }
 
 /// Counts a failure in the unresolved incident of its likeness, or in a new one.
-pub fn join(sql: &mut Sql, brief: &Brief) -> Result<Incident> {
-    let Likeness { subject, title } = Likeness::of(brief);
+pub fn join(sql: &mut Sql, listing: &Listing) -> Result<Incident> {
+    let Likeness { subject, title } = Likeness::of(listing);
     let known = incidents::latest(sql, IncidentKind::Failures, &subject)?;
     let mut incident =
         known.filter(|known| known.state != IncidentState::Resolved).unwrap_or_else(|| Incident {
             title,
-            cause: Some(brief.verdict.cause.clone()),
-            owner: brief.verdict.owner.clone(),
-            node: brief.host(),
+            cause: Some(listing.verdict.cause.clone()),
+            owner: listing.verdict.owner.clone(),
+            node: listing.host(),
             ..Incident::default()
         });
-    incident.node.take_if(|node| Some(&*node) != brief.host().as_ref());
-    incident.add(Clue::of(brief), brief.user(), 1);
+    incident.node.take_if(|node| Some(&*node) != listing.host().as_ref());
+    incident.add(Clue::of(listing), listing.user(), 1);
     incidents::put(sql, &subject, &mut incident)?;
     Ok(incident)
 }
@@ -95,8 +96,8 @@ pub fn leave(sql: &mut Sql, id: i64, record: &str) -> Result<()> {
 }
 
 impl Clue {
-    pub fn of(brief: &Brief) -> Self {
-        let text = clip(&brief.headline(), 400).into_owned();
-        Self { at_us: brief.at_us, text, record: Some(brief.id.clone()) }
+    pub fn of(listing: &Listing) -> Self {
+        let text = clip(&listing.headline(), 400).into_owned();
+        Self { at_us: listing.at_us, text, record: Some(listing.id.clone()) }
     }
 }

@@ -14,9 +14,9 @@ use super::repeats::{self, Likeness};
 use super::suspects;
 use crate::App;
 use crate::alerts::{Alert, Routing};
-use crate::brief::{Brief, RecordKind};
 use crate::clock::{SECOND, now_us};
 use crate::database::Sql;
+use crate::listing::{Listing, RecordKind};
 use crate::store::entries;
 use crate::store::incidents::IncidentState;
 
@@ -26,29 +26,29 @@ const POLL: Duration = Duration::from_millis(250);
 /// Launches that settle in one transaction. Posts wait behind it.
 const BATCH: i64 = 128;
 
-/// All of a brief that incidents depend on.
-fn gist(brief: &Brief) -> String {
-    let likeness = (brief.kind == RecordKind::Failure).then(|| Likeness::of(brief).subject);
-    let blame = (brief.host(), suspects::counts_against_node(brief), suspects::shows_leftovers(brief));
-    format!("{} {likeness:?} {blame:?} {}", brief.kind.as_str(), brief.machine_events.len())
+/// All of a listing that incidents depend on.
+fn gist(listing: &Listing) -> String {
+    let likeness = (listing.kind == RecordKind::Failure).then(|| Likeness::of(listing).subject);
+    let blame = (listing.host(), suspects::counts_against_node(listing), suspects::shows_leftovers(listing));
+    format!("{} {likeness:?} {blame:?} {}", listing.kind.as_str(), listing.machine_events.len())
 }
 
 /// Sets when a newly listed verdict will count, unless it says what has been counted already.
 pub fn schedule(
     sql: &mut Sql,
     launch: i64,
-    brief: &Brief,
+    listing: &Listing,
     settled_as: Option<&str>,
     settle_us: i64,
 ) -> Result<()> {
-    if settled_as.is_some_and(|settled_as| settled_as == gist(brief)) {
+    if settled_as.is_some_and(|settled_as| settled_as == gist(listing)) {
         return sql.execute("DELETE FROM unsettled WHERE launch = ?1", &[&launch]).map(drop);
     }
     let now_us = now_us();
     let since_us =
         sql.first("SELECT since_us FROM unsettled WHERE launch = ?1", &[&launch])?.unwrap_or(now_us);
-    let due_us = match brief.kind {
-        RecordKind::Failure if brief.complete => (now_us + LAST_WORD_US).min(since_us + settle_us),
+    let due_us = match listing.kind {
+        RecordKind::Failure if listing.complete => (now_us + LAST_WORD_US).min(since_us + settle_us),
         RecordKind::Failure => since_us + settle_us,
         RecordKind::Warning | RecordKind::Healthy => now_us,
     };
@@ -69,35 +69,36 @@ fn due(sql: &mut Sql, now_us: i64) -> Result<Vec<i64>> {
 /// Counts a launch's verdict. Gives its cause if it had not been counted as a failure before.
 fn settle(sql: &mut Sql, routing: &Routing, launch: i64) -> Result<Option<Cause>> {
     sql.execute("DELETE FROM unsettled WHERE launch = ?1", &[&launch])?;
-    let Some(brief) = entries::brief(sql, launch)? else { return Ok(None) };
+    let Some(listing) = entries::listing(sql, launch)? else { return Ok(None) };
     let (before, imported): (Option<i64>, bool) = sql.one(
         "SELECT incident, imported FROM entries JOIN launches ON number = launch WHERE launch = ?1",
         &[&launch],
     )?;
     // Joining first keeps an incident of one failure alive when the failure stays in it.
-    let mut incident = (brief.kind == RecordKind::Failure).then(|| repeats::join(sql, &brief)).transpose()?;
+    let mut incident =
+        (listing.kind == RecordKind::Failure).then(|| repeats::join(sql, &listing)).transpose()?;
     if let Some(before) = before {
         let stayed = incident.as_mut().filter(|incident| incident.id == before);
-        repeats::leave(sql, before, if stayed.is_some() { "" } else { &brief.id })?;
+        repeats::leave(sql, before, if stayed.is_some() { "" } else { &listing.id })?;
         stayed.into_iter().for_each(|incident| incident.count -= 1);
     }
-    let blames = !imported && suspects::counts_against_node(&brief);
+    let blames = !imported && suspects::counts_against_node(&listing);
     sql.execute(
         "UPDATE entries SET incident = ?2, blames = ?3, settled_as = ?4 WHERE launch = ?1",
-        &[&launch, &incident.as_ref().map(|incident| incident.id), &blames, &gist(&brief)],
+        &[&launch, &incident.as_ref().map(|incident| incident.id), &blames, &gist(&listing)],
     )?;
     if imported {
         return Ok(None);
     }
-    if brief.kind != RecordKind::Healthy {
-        let alert = Alert::of_record(&brief, incident.as_ref());
+    if listing.kind != RecordKind::Healthy {
+        let alert = Alert::of_record(&listing, incident.as_ref());
         match &incident {
             Some(incident) if incident.state == IncidentState::Acknowledged => alert.publish(sql)?,
             _ => routing.announce(sql, &alert)?,
         }
     }
-    suspects::weigh(sql, routing, &brief)?;
-    Ok((before.is_none() && incident.is_some()).then_some(brief.verdict.cause))
+    suspects::weigh(sql, routing, &listing)?;
+    Ok((before.is_none() && incident.is_some()).then_some(listing.verdict.cause))
 }
 
 /// Settles verdicts for as long as the collector runs.

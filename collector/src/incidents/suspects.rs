@@ -13,9 +13,9 @@ use super::gathering::{self, Faults, Gathering};
 use super::{drain, note_change};
 use crate::App;
 use crate::alerts::{Alert, Routing};
-use crate::brief::{Brief, RecordKind};
 use crate::clock::now_us;
 use crate::database::Sql;
+use crate::listing::{Listing, RecordKind};
 use crate::store::incidents::{self, Clue, Incident, IncidentKind, IncidentState};
 use crate::store::{entries, host_key, nodes};
 
@@ -23,8 +23,8 @@ const MAX_CLUES: usize = 20;
 const MIN_REST: Duration = Duration::from_secs(1);
 
 /// Whether a failure began on one node, in a way that a bad node could bring about.
-pub fn counts_against_node(brief: &Brief) -> bool {
-    let verdict = &brief.verdict;
+pub fn counts_against_node(listing: &Listing) -> bool {
+    let verdict = &listing.verdict;
     let plausible = match (&verdict.cause, &verdict.detail) {
         (Cause::OutOfMemory, detail) => *detail == Some(Detail::OtherJob),
         (Cause::TimeLimit | Cause::Cancelled | Cause::Preempted, _) => false,
@@ -35,9 +35,9 @@ pub fn counts_against_node(brief: &Brief) -> bool {
             !matches!(detail, Some(Detail::NullDereference | Detail::StackOverflow | Detail::Trap))
         }
     };
-    let one_node = (brief.node_count == 1 || !matches!(verdict.scope, Scope::AllRanks | Scope::Job))
+    let one_node = (listing.node_count == 1 || !matches!(verdict.scope, Scope::AllRanks | Scope::Job))
         && verdict.candidates.iter().all(|candidate| candidate.host == verdict.origin.host);
-    brief.kind == RecordKind::Failure
+    listing.kind == RecordKind::Failure
         && verdict.witnessed
         && verdict.origin.host.is_some()
         && one_node
@@ -45,30 +45,30 @@ pub fn counts_against_node(brief: &Brief) -> bool {
 }
 
 /// Whether earlier jobs' files in shared memory caused a failure.
-pub fn shows_leftovers(brief: &Brief) -> bool {
-    brief.verdict.witnessed && brief.verdict.detail == Some(Detail::Leftovers)
+pub fn shows_leftovers(listing: &Listing) -> bool {
+    listing.verdict.witnessed && listing.verdict.detail == Some(Detail::Leftovers)
 }
 
 /// Flags the nodes that a single record is enough to suspect.
-pub fn weigh(sql: &mut Sql, routing: &Routing, brief: &Brief) -> Result<()> {
-    for seen in &brief.machine_events {
+pub fn weigh(sql: &mut Sql, routing: &Routing, listing: &Listing) -> Result<()> {
+    for seen in &listing.machine_events {
         let Some(host) = &seen.host else { continue };
-        machine_events(sql, routing, &host_key(host), std::slice::from_ref(&seen.event), Some(brief))?;
+        machine_events(sql, routing, &host_key(host), std::slice::from_ref(&seen.event), Some(listing))?;
     }
-    if let Some(host) = brief.host().filter(|_| shows_leftovers(brief)) {
+    if let Some(host) = listing.host().filter(|_| shows_leftovers(listing)) {
         let why = "its shared memory is filled by earlier jobs' leftovers";
-        accuse(sql, routing, &host, why, &brief.verdict.cause, &[(Clue::of(brief), Some(brief))])?;
+        accuse(sql, routing, &host, why, &listing.verdict.cause, &[(Clue::of(listing), Some(listing))])?;
     }
     Ok(())
 }
 
-/// Flags `host` for each severe event, which came in a heartbeat or in the record of `brief`.
+/// Flags `host` for each severe event, which came in a heartbeat or in the record of `listing`.
 pub fn machine_events(
     sql: &mut Sql,
     routing: &Routing,
     host: &str,
     events: &[MachineEvent],
-    brief: Option<&Brief>,
+    listing: Option<&Listing>,
 ) -> Result<()> {
     for event in events.iter().filter(|event| event.severe).take(MAX_CLUES) {
         let (why, cause) = match event.kind {
@@ -78,7 +78,7 @@ pub fn machine_events(
         };
         let clue =
             Clue { at_us: event.at_us.min(now_us()), text: clip(&event.text, 400).into(), record: None };
-        accuse(sql, routing, host, why, &cause, &[(clue, brief)])?;
+        accuse(sql, routing, host, why, &cause, &[(clue, listing)])?;
     }
     Ok(())
 }
@@ -90,7 +90,7 @@ fn accuse(
     host: &str,
     why: &str,
     cause: &Cause,
-    clues: &[(Clue, Option<&Brief>)],
+    clues: &[(Clue, Option<&Listing>)],
 ) -> Result<()> {
     let latest = incidents::latest(sql, IncidentKind::SuspectNode, host)?;
     let cleared_us = latest.as_ref().and_then(|latest| latest.resolved_us).unwrap_or(i64::MIN);
@@ -104,9 +104,9 @@ fn accuse(
             ..Incident::default()
         });
     let count_before = incident.count;
-    for (clue, brief) in clues {
+    for (clue, listing) in clues {
         if clue.at_us > cleared_us && is_news(&incident, clue) {
-            incident.add(clue.clone(), brief.and_then(Brief::user), MAX_CLUES);
+            incident.add(clue.clone(), listing.and_then(Listing::user), MAX_CLUES);
         }
     }
     if incident.count == count_before {
@@ -114,7 +114,7 @@ fn accuse(
     }
     if incident.drain_command.is_none() {
         let heartbeat = nodes::find(sql, host)?.map(|node| node.heartbeat).unwrap_or_default();
-        let scheduler = clues.iter().find_map(|(_, brief)| brief.as_ref()?.job.scheduler.clone());
+        let scheduler = clues.iter().find_map(|(_, listing)| listing.as_ref()?.job.scheduler.clone());
         // Schedulers mind the case of a name, and the key has lost it.
         let name = Some(short_name(&heartbeat.host)).filter(|name| host_key(name) == host).unwrap_or(host);
         incident.drain_command =
@@ -197,13 +197,13 @@ fn gatherings(sql: &mut Sql, since_us: i64) -> Result<Vec<Gathering>> {
 }
 
 fn flag(sql: &mut Sql, routing: &Routing, Gathering { host, share, faults }: &Gathering) -> Result<()> {
-    let briefs = faults.iter().filter_map(|faults| entries::brief(sql, faults.newest_launch).transpose());
-    let briefs: Vec<Brief> = briefs.collect::<Result<_>>()?;
-    let Some(newest) = briefs.iter().max_by_key(|brief| brief.at_us) else { return Ok(()) };
+    let listings = faults.iter().filter_map(|faults| entries::listing(sql, faults.newest_launch).transpose());
+    let listings: Vec<Listing> = listings.collect::<Result<_>>()?;
+    let Some(newest) = listings.iter().max_by_key(|listing| listing.at_us) else { return Ok(()) };
     let users = faults.iter().map(|faults| &faults.user).collect::<BTreeSet<_>>().len();
     let percent =
         if *share < 0.1 { format!("{:.2}", share * 100.0) } else { format!("{:.0}", share * 100.0) };
     let why = format!("the first faults of {users} users gather on it, with {percent}% of the launches");
-    let clues: Vec<_> = briefs.iter().map(|brief| (Clue::of(brief), Some(brief))).collect();
+    let clues: Vec<_> = listings.iter().map(|listing| (Clue::of(listing), Some(listing))).collect();
     accuse(sql, routing, host, &why, &newest.verdict.cause, &clues)
 }

@@ -11,10 +11,10 @@ use super::layout::{self, Page};
 use super::sign_in::back_to;
 use super::widgets::{incident_card, record_table, records_url};
 use crate::api;
-use crate::brief::RecordKind;
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
 use crate::incidents::Step;
+use crate::listing::RecordKind;
 use crate::store::entries::{self, Filter};
 use crate::store::incidents::IncidentKind;
 

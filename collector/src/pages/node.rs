@@ -10,11 +10,11 @@ use maud::{Markup, html};
 
 use super::layout::{self, Page};
 use super::widgets::{age, date, incident_card, node_url, record_table, records_url};
-use crate::brief::RecordKind;
 use crate::clock::now_us;
 use crate::database::Sql;
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
+use crate::listing::RecordKind;
 use crate::store::entries::{self, Filter};
 use crate::store::incidents::{self, IncidentKind};
 use crate::store::nodes::NodeStatus;

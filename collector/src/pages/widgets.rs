@@ -6,8 +6,8 @@ use firstfault_record::{Cause, Owner};
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use crate::brief::{Brief, RecordKind};
 use crate::clock::{SECOND, now_us, rfc3339};
+use crate::listing::{Listing, RecordKind};
 use crate::store::host_key;
 use crate::store::incidents::{Incident, IncidentKind, IncidentState};
 
@@ -67,35 +67,35 @@ pub fn bar(from: f64, part: f64, class: &str) -> Markup {
     html! { svg.bar aria-hidden="true" { rect class=(class) x={ (format!("{x:.2}")) "%" } width={ (format!("{width:.2}")) "%" } height="100%" rx="2" {} } }
 }
 
-pub fn record_table(records: &[Brief], none: &str) -> Markup {
+pub fn record_table(records: &[Listing], none: &str) -> Markup {
     html! {
         @if records.is_empty() { p.none { (none) } } @else {
             table.records {
                 thead { tr { th { "When" } th { "Job" } th { "User" } th { "Cause" } th { "What happened" } th { "Node" } } }
-                tbody { @for brief in records { (record_row(brief)) } }
+                tbody { @for listing in records { (record_row(listing)) } }
             }
         }
     }
 }
 
-fn record_row(brief: &Brief) -> Markup {
+fn record_row(listing: &Listing) -> Markup {
     html! {
         tr {
-            td.quiet.tight { (age(brief.at_us)) }
+            td.quiet.tight { (age(listing.at_us)) }
             td.tight {
-                (clip(brief.job_name().trim_start_matches("job "), 24))
-                @if let Some(name) = &brief.job.name { " " span.quiet { (clip(name, 24)) } }
+                (clip(listing.job_name().trim_start_matches("job "), 24))
+                @if let Some(name) = &listing.job.name { " " span.quiet { (clip(name, 24)) } }
             }
-            td.tight { @if let Some(name) = brief.user() { (user(&name)) } }
+            td.tight { @if let Some(name) = listing.user() { (user(&name)) } }
             td.tight {
-                @match brief.kind {
-                    RecordKind::Failure => (cause(&brief.verdict.cause, &brief.verdict.owner)),
+                @match listing.kind {
+                    RecordKind::Failure => (cause(&listing.verdict.cause, &listing.verdict.owner)),
                     RecordKind::Warning => span.badge.warn { "early warning" },
                     RecordKind::Healthy => span.badge.good { "no failure" },
                 }
             }
-            td { a.subject href={ "/records/" (brief.id) } { (clip(&brief.summary(), 200)) } }
-            td.tight { @if let Some(host) = brief.host() { (node(&host)) } }
+            td { a.subject href={ "/records/" (listing.id) } { (clip(&listing.summary(), 200)) } }
+            td.tight { @if let Some(host) = listing.host() { (node(&host)) } }
         }
     }
 }

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Cursor, host_key, indexable, losses, page_size};
-use crate::brief::{Brief, RecordKind};
 use crate::database::{Conditions, Json, Sql};
+use crate::listing::{Listing, RecordKind};
 
 /// The most records that one page of a text search looks through. No index finds a part of a word,
 /// so this is what keeps such a page quick.
@@ -36,19 +36,19 @@ pub struct Filter {
 /// Records, newest first.
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct RecordPage {
-    pub records: Vec<Brief>,
+    pub records: Vec<Listing>,
     /// The `cursor` of the next page; null on the last. A page of a text search may be short, or
     /// even empty, and still have one.
     pub next: Option<Cursor>,
 }
 
-/// Lists `brief`, in place of what was listed for the launch. Gives the gist that it last settled with.
-pub fn put(sql: &mut Sql, launch: i64, brief: &Brief) -> Result<Option<String>> {
+/// Lists `listing`, in place of what was listed for the launch. Gives the gist that it last settled with.
+pub fn put(sql: &mut Sql, launch: i64, listing: &Listing) -> Result<Option<String>> {
     let before: Option<(String, i64, String, i64, Option<String>)> = sql.first(
         "SELECT kind, at_us, cause, node_seconds, settled_as FROM entries WHERE launch = ?1",
         &[&launch],
     )?;
-    let (job, cause) = (&brief.job, indexable(brief.verdict.cause.as_str()));
+    let (job, cause) = (&listing.job, indexable(listing.verdict.cause.as_str()));
     let array = job.array_job.as_ref().or(job.array_task.and(job.id.as_ref()));
     sql.execute(
         "INSERT INTO entries
@@ -58,24 +58,24 @@ pub fn put(sql: &mut Sql, launch: i64, brief: &Brief) -> Result<Option<String>> 
             array_task = ?9, node_seconds = ?10, words = ?11",
         &[
             &launch,
-            &brief.kind.as_str(),
-            &brief.at_us,
+            &listing.kind.as_str(),
+            &listing.at_us,
             &cause,
-            &brief.user().as_deref().map(indexable),
-            &brief.host(),
+            &listing.user().as_deref().map(indexable),
+            &listing.host(),
             &job.id.as_deref().map(indexable),
             &array.map(|array| indexable(array)),
             &job.array_task.map(i64::from),
-            &brief.node_seconds(),
-            &words(brief),
+            &listing.node_seconds(),
+            &words(listing),
         ],
     )?;
     sql.execute(
         "INSERT INTO briefs VALUES (?1, ?2) ON CONFLICT (launch) DO UPDATE SET body = excluded.body",
-        &[&launch, &Json(brief)],
+        &[&launch, &Json(listing)],
     )?;
-    if brief.kind == RecordKind::Failure {
-        losses::add(sql, brief.at_us, &cause, 1, brief.node_seconds())?;
+    if listing.kind == RecordKind::Failure {
+        losses::add(sql, listing.at_us, &cause, 1, listing.node_seconds())?;
     }
     let Some((kind, at_us, cause, node_seconds, settled_as)) = before else { return Ok(None) };
     if kind == RecordKind::Failure.as_str() {
@@ -85,17 +85,17 @@ pub fn put(sql: &mut Sql, launch: i64, brief: &Brief) -> Result<Option<String>> 
 }
 
 /// What a text search looks in.
-fn words(brief: &Brief) -> String {
-    let origin = &brief.verdict.origin;
-    let names = [&brief.job.name, &brief.program, &origin.function, &origin.file].into_iter().flatten();
-    let mut words = vec![brief.headline()];
-    words.extend(names.cloned().chain([brief.launch.command.join(" ")]));
-    words.extend(brief.verdict.evidence.first().map(|evidence| evidence.text.clone()));
+fn words(listing: &Listing) -> String {
+    let origin = &listing.verdict.origin;
+    let names = [&listing.job.name, &listing.program, &origin.function, &origin.file].into_iter().flatten();
+    let mut words = vec![listing.headline()];
+    words.extend(names.cloned().chain([listing.launch.command.join(" ")]));
+    words.extend(listing.verdict.evidence.first().map(|evidence| evidence.text.clone()));
     words.iter().map(|part| clip(part, 200).to_lowercase()).collect::<Vec<_>>().join("\n")
 }
 
-pub fn brief(sql: &mut Sql, launch: i64) -> Result<Option<Brief>> {
-    Ok(sql.first("SELECT body FROM briefs WHERE launch = ?1", &[&launch])?.map(|Json(brief)| brief))
+pub fn listing(sql: &mut Sql, launch: i64) -> Result<Option<Listing>> {
+    Ok(sql.first("SELECT body FROM briefs WHERE launch = ?1", &[&launch])?.map(|Json(listing)| listing))
 }
 
 /// Those of `ids` whose verdict is a failure.
@@ -108,9 +108,9 @@ pub fn failed(sql: &mut Sql, ids: &[String]) -> Result<Vec<String>> {
 
 /// Those of `ids` whose record holds an early warning.
 pub fn warned(sql: &mut Sql, ids: &[String]) -> Result<Vec<String>> {
-    let briefs: Vec<Json<Brief>> =
+    let listings: Vec<Json<Listing>> =
         sql.all("SELECT body FROM launches JOIN briefs ON launch = number WHERE id = ANY(?1)", &[&ids])?;
-    Ok(briefs.into_iter().filter_map(|Json(brief)| brief.warning.and(Some(brief.id))).collect())
+    Ok(listings.into_iter().filter_map(|Json(listing)| listing.warning.and(Some(listing.id))).collect())
 }
 
 pub fn list(sql: &mut Sql, filter: &Filter) -> Result<RecordPage> {
@@ -135,7 +135,7 @@ pub fn list(sql: &mut Sql, filter: &Filter) -> Result<RecordPage> {
         rows.truncate(size);
         next = rows.last().map(|&(at_us, launch)| Cursor(at_us, launch));
     }
-    let records = rows.into_iter().filter_map(|(_, launch)| brief(sql, launch).transpose());
+    let records = rows.into_iter().filter_map(|(_, launch)| listing(sql, launch).transpose());
     Ok(RecordPage { records: records.collect::<Result<_>>()?, next })
 }
 

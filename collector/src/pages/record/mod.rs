@@ -12,20 +12,20 @@ use maud::{Markup, html};
 
 use super::layout::{self, Page};
 use super::widgets::{self, clock, date};
-use crate::brief::{Brief, RecordKind};
 use crate::clock::SECOND;
 use crate::conclusion::Concluded;
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
+use crate::listing::{Listing, RecordKind};
 
 pub async fn page(app: Shared, _: Admin, id: Result<Path<String>, PathRejection>) -> Result<Page, Refusal> {
     let found = app.conclusions.current(&app.database, &id?).await?;
     let Concluded { launch, record } = found.ok_or_else(|| Refusal::not_found("record"))?;
-    let brief = Brief::new(&record, launch.received_us, launch.reported_us);
+    let listing = Listing::new(&record, launch.received_us, launch.reported_us);
     let content = tokio::task::block_in_place(|| {
         let ranks = Seen::all(&record);
         html! {
-            (heading(&record, &brief))
+            (heading(&record, &listing))
             (reasoning(&record.verdict))
             (stack(&record.verdict))
             (charts::section(&record, &ranks))
@@ -34,35 +34,39 @@ pub async fn page(app: Shared, _: Admin, id: Result<Path<String>, PathRejection>
             p.quiet { "Record " code { (record.id) } " · " a href={ "/api/v1/records/" (record.id) } { "JSON" } }
         }
     });
-    Ok(layout::page(&app, "/records", &brief.job_name(), content))
+    Ok(layout::page(&app, "/records", &listing.job_name(), content))
 }
 
-fn heading(record: &Record, brief: &Brief) -> Markup {
-    let (verdict, job, failed) = (&record.verdict, &record.job, brief.kind == RecordKind::Failure);
+fn heading(record: &Record, listing: &Listing) -> Markup {
+    let (verdict, job, failed) = (&record.verdict, &record.job, listing.kind == RecordKind::Failure);
     let fact = |name: &str, value: Option<Markup>| html! { @if let Some(value) = value { div { dt { (name) } dd { (value) } } } };
     let text = |value: Option<String>| value.map(|value| html! { (value) });
-    let ran =
-        record.started_us.map(|started_us| record.ended_us.unwrap_or(brief.at_us).saturating_sub(started_us));
-    let size =
-        format!("{} on {}", units::count(brief.rank_count, "rank"), units::count(brief.node_count, "node"));
+    let ran = record
+        .started_us
+        .map(|started_us| record.ended_us.unwrap_or(listing.at_us).saturating_sub(started_us));
+    let size = format!(
+        "{} on {}",
+        units::count(listing.rank_count, "rank"),
+        units::count(listing.node_count, "node")
+    );
     html! {
         section.card.verdict.urgent[failed] {
             div.heading {
-                span.quiet { (brief.job_name()) @if let Some(name) = &job.name { " (" (name) ")" } @if failed { " failed" } }
+                span.quiet { (listing.job_name()) @if let Some(name) = &job.name { " (" (name) ")" } @if failed { " failed" } }
                 @if failed {
                     (widgets::cause(&verdict.cause, &verdict.owner))
                     span.badge.good[verdict.confidence == Confidence::Confirmed] { (verdict.confidence) }
                     @if verdict.owner == Owner::Admin { span.badge.bad { "for an admin" } }
                 }
-                @if brief.kind == RecordKind::Warning { span.badge.warn { "early warning" } }
+                @if listing.kind == RecordKind::Warning { span.badge.warn { "early warning" } }
                 @if !record.complete { span.badge.warn { "incomplete" } }
             }
-            h1 { @if brief.kind == RecordKind::Healthy { "No failure shows" } @else { (brief.summary()) } }
+            h1 { @if listing.kind == RecordKind::Healthy { "No failure shows" } @else { (listing.summary()) } }
             dl.facts {
-                (fact("When", Some(date(brief.at_us))))
-                (fact("User", brief.user().map(|name| widgets::user(&name))))
-                (fact("Node", brief.host().map(|host| widgets::node(&host))))
-                (fact("Size", text((brief.rank_count > 0).then_some(size))))
+                (fact("When", Some(date(listing.at_us))))
+                (fact("User", listing.user().map(|name| widgets::user(&name))))
+                (fact("Node", listing.host().map(|host| widgets::node(&host))))
+                (fact("Size", text((listing.rank_count > 0).then_some(size))))
                 (fact("Ran for", text(ran.map(|ran_us| units::duration((ran_us / SECOND).max(0) as u64)))))
                 (fact("MPI", text(record.launch.mpi.clone())))
                 (fact("Command", (!record.launch.command.is_empty()).then(|| html! { code { (record.launch.command.join(" ")) } })))

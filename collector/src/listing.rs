@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{DAY, SECOND};
 use crate::store::host_key;
 
-/// The most hardware messages that a brief keeps.
+/// The most hardware messages that a listing keeps.
 const MAX_MACHINE_EVENTS: usize = 32;
 
 /// What a record tells of.
@@ -27,7 +27,7 @@ pub enum RecordKind {
 /// A record in a list.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
-pub struct Brief {
+pub struct Listing {
     pub id: String,
     pub kind: RecordKind,
     /// When the fault or the warning happened. Lists are in this order.
@@ -67,7 +67,7 @@ impl RecordKind {
     }
 }
 
-impl Brief {
+impl Listing {
     /// `received_us` and `reported_us` are when the record's first and last reports came.
     pub fn new(record: &Record, received_us: i64, reported_us: i64) -> Self {
         let warnings = record.observers.iter().flat_map(|observer| {
