@@ -34,6 +34,8 @@ agent:
   #keep_records: 30d
   # Warn a running job that is about to run out of memory.
   #warnings: true
+  # How long without progress makes a hang, or `off`.
+  #hang_after: 10m
   # Record the failures of scheduler jobs that do not use the prefix.
   #unprefixed_jobs: true
   # Find the function, file and line of a crash.
@@ -97,3 +99,5 @@ patterns:
   #    advice: see how many licences are free with lmstat
   #advice:
   #  out_of_memory: the bigmem partition has 2 TiB on each node
+  #  stack_overflow: put `ulimit -s unlimited` in the job's script
+  #  site.licence: licences are freed at midnight

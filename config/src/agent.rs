@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Invalid, Size, Span};
+use crate::{Invalid, Size, Span, SpanOrOff};
 
 /// What fits in a Unix socket's address.
 const MAX_SOCKET_PATH: usize = 107;
@@ -27,6 +27,8 @@ pub struct Agent {
     pub keep_records: Span,
     /// Warn a running job that is about to run out of memory.
     pub warnings: bool,
+    /// How long without progress makes a hang.
+    pub hang_after: SpanOrOff,
     /// Record the failures of scheduler jobs that do not use the prefix.
     pub unprefixed_jobs: bool,
     /// Find the function, file and line of a crash.
@@ -46,6 +48,7 @@ impl Default for Agent {
             spool_limit: Size(256 << 20),
             keep_records: Span::days(30),
             warnings: true,
+            hang_after: SpanOrOff(Some(Span::seconds(600))),
             unprefixed_jobs: true,
             crash_sites: true,
             lsf_cgroup: "/lsf/*/job.{job}.*".into(),
@@ -66,6 +69,9 @@ impl Agent {
         Invalid::outside("agent.sample_interval", self.sample_interval, shortest, longest)?;
         Invalid::outside("agent.heartbeat_interval", self.heartbeat_interval, shortest, longest)?;
         Invalid::outside("agent.keep_records", self.keep_records, Span::seconds(1), Span::days(36_500))?;
+        if let Some(span) = self.hang_after.0 {
+            Invalid::outside("agent.hang_after", span, Span::seconds(1), Span::days(365))?;
+        }
         Invalid::unless(
             self.lsf_cgroup.contains("{job}"),
             "agent.lsf_cgroup",

@@ -25,6 +25,6 @@ pub use error::{Error, Invalid};
 pub use near_miss::near_miss;
 pub use patterns::Patterns;
 pub use prefix::*;
-pub use quantity::{Size, Span};
+pub use quantity::{Size, Span, SpanOrOff};
 pub use settings::*;
 pub use token::{Token, TokenError};

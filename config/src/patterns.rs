@@ -3,13 +3,15 @@
 use firstfault_diagnosis::scan::{MAX_KEY, MIN_KEY};
 use firstfault_diagnosis::site::Message;
 pub use firstfault_diagnosis::site::Site as Patterns;
-use firstfault_record::{Cause, Owner, Weight};
+use firstfault_record::{Cause, Detail, Owner, Weight};
 
 use crate::{Invalid, near_miss};
 
 /// Every prefix checks the settings before its job starts, and every record carries the advice.
 const MAX_MESSAGES: usize = 200;
 const MAX_TEXT: usize = 500;
+/// Causes and details are listed in an error. The hundreds of patterns are not.
+const MAX_LISTED: usize = 100;
 
 pub(crate) fn check(patterns: &Patterns) -> Result<(), Invalid> {
     let too_many = format!("has more than the limit of {MAX_MESSAGES} messages");
@@ -20,9 +22,14 @@ pub(crate) fn check(patterns: &Patterns) -> Result<(), Invalid> {
         Invalid::unless(is_new, &format!("{key}.name"), "is the name of an earlier message")?;
         check_message(&key, message)?;
     }
-    for (cause, text) in &patterns.advice {
-        let key = format!("patterns.advice.{cause}");
-        one_of(&key, cause, causes().chain([Patterns::ANY_CAUSE]))?;
+    for (subject, text) in &patterns.advice {
+        let key = format!("patterns.advice.{subject}");
+        if subject.contains('.') {
+            one_of(&key, subject, patterns.pattern_names().iter().map(String::as_str))?;
+        } else {
+            let details = Detail::ALL.iter().map(Detail::as_str);
+            one_of(&key, subject, causes().chain(details).chain([Patterns::ANY_CAUSE]))?;
+        }
         check_text(&key, text)?;
     }
     Ok(())
@@ -53,6 +60,7 @@ fn one_of<'a>(key: &str, word: &str, choices: impl IntoIterator<Item = &'a str>)
     let hint = match near_miss(word, choices.iter().copied()) {
         _ if choices.contains(&word) => return Ok(()),
         Some(choice) => format!("did you mean `{choice}`?"),
+        None if choices.len() > MAX_LISTED => "a finding's `pattern` in a record gives the name".to_owned(),
         None => format!("expected one of: {}", choices.join(", ")),
     };
     Err(Invalid::new(

@@ -15,6 +15,31 @@ pub struct Size(pub u64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub Duration);
 
+/// A length of time, or `off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SpanOrOff(pub Option<Span>);
+
+impl FromStr for SpanOrOff {
+    type Err = String;
+
+    /// Tools that write YAML 1.1, such as Ansible, turn `off` into `false`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "off" | "false" => Ok(Self(None)),
+            _ => text.parse().map(|span| Self(Some(span))).map_err(|why| format!("{why}, or `off`")),
+        }
+    }
+}
+
+impl Display for SpanOrOff {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(span) => span.fmt(out),
+            None => out.write_str("off"),
+        }
+    }
+}
+
 /// Each unit's worth and its spellings, the one to print first. Largest first.
 type Units = [(u64, &'static [&'static str])];
 
@@ -151,4 +176,4 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(Size, Span);
+as_text!(Size, Span, SpanOrOff);

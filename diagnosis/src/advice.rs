@@ -38,9 +38,12 @@ pub fn complete(record: &Record, verdict: &mut Verdict) {
     }
     let for_cause = outputs()
         .flat_map(|output| &output.site_advice)
-        .filter(|advice| advice.cause.as_ref().is_none_or(|cause| *cause == verdict.cause));
+        .filter(|advice| advice.cause.as_ref().is_none_or(|cause| *cause == verdict.cause))
+        .filter(|advice| advice.detail.is_none() || advice.detail == verdict.detail)
+        .filter(|advice| advice.pattern.iter().all(|name| proof.iter().any(|found| found.pattern == *name)));
     let mut for_cause: Vec<_> = for_cause.collect();
-    for_cause.sort_by_key(|advice| advice.cause.is_none());
+    for_cause
+        .sort_by_key(|advice| (advice.pattern.is_none(), advice.detail.is_none(), advice.cause.is_none()));
     for text in from_site.into_iter().chain(for_cause.into_iter().map(|advice| advice.text.clone())) {
         if !verdict.advice.contains(&text) {
             verdict.advice.push(text);

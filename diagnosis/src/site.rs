@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstfault_record::{Cause, Owner, SiteAdvice, Weight};
+use firstfault_record::{Cause, Detail, Owner, SiteAdvice, Weight};
 use serde::{Deserialize, Serialize};
 
 use crate::patterns::{Expression, Pattern, row};
@@ -12,7 +12,7 @@ use crate::patterns::{Expression, Pattern, row};
 #[serde(default, deny_unknown_fields, expecting = "the keys `messages:` and `advice:`")]
 pub struct Site {
     pub messages: Vec<Message>,
-    /// A further next step for a cause, or under [`Site::ANY_CAUSE`] for every failure.
+    /// A further next step for a cause, a detail or a pattern (`system.name`), or under [`Site::ANY_CAUSE`] for every failure.
     pub advice: BTreeMap<String, String>,
 }
 
@@ -68,13 +68,21 @@ impl Site {
     /// The key of the advice that follows every failure.
     pub const ANY_CAUSE: &str = "any";
 
+    /// The names of the built-in patterns and of the site's own.
+    pub fn pattern_names(&self) -> Vec<String> {
+        let own = self.patterns();
+        crate::patterns::built_in().iter().chain(&own).map(|pattern| pattern.name.to_string()).collect()
+    }
+
     pub(crate) fn patterns(&self) -> Vec<Pattern> {
         self.messages.iter().map(Message::pattern).collect()
     }
 
     pub(crate) fn advice(&self) -> Vec<SiteAdvice> {
-        let entries = self.advice.iter().map(|(cause, text)| SiteAdvice {
-            cause: (cause != Self::ANY_CAUSE).then(|| cause.as_str().into()),
+        let entries = self.advice.iter().map(|(key, text)| SiteAdvice {
+            cause: Cause::ALL.iter().find(|cause| cause.as_str() == key).cloned(),
+            detail: Detail::ALL.iter().find(|detail| detail.as_str() == key).cloned(),
+            pattern: key.contains('.').then(|| key.clone()),
             text: text.clone(),
         });
         entries.collect()

@@ -98,10 +98,12 @@ record_struct! {
         pub stack: Vec<Frame>,
     }
 
-    /// A site's own next step.
+    /// A site's own next step. With no cause, detail or pattern, it follows every failure.
     pub struct SiteAdvice {
-        /// Null for every cause.
         pub cause: Option<Cause>,
+        pub detail: Option<Detail>,
+        /// It applies when the verdict rests on a message of this pattern.
+        pub pattern: Option<String>,
         pub text: String,
     }
 }

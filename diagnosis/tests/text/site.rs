@@ -16,7 +16,8 @@ fn explain_at_site(log: &str) -> Record {
             { "name": "self-test", "contains": "self-test: provoking", "regex": "self-test: provoking{gap}self-test passed",
               "cause": "unknown", "weight": "quote" },
         ],
-        "advice": { "any": "write to the service desk", "segmentation_fault": "load the debugger's module" },
+        "advice": { "any": "write to the service desk", "segmentation_fault": "load the debugger's module",
+            "site.licence": "licences are freed at midnight", "stack_overflow": "raise the stack's limit" },
     }))
     .unwrap();
     let mut scanner = Scanner::new(&site);
@@ -33,7 +34,10 @@ fn a_sites_message_gives_its_cause_words_owner_and_advice() {
     .verdict;
     assert_eq!((verdict.cause, verdict.owner), (Cause::LaunchFailure, Owner::Admin));
     assert_eq!(verdict.summary, "rank 3 on n2 got no licence for solver_pro");
-    assert_eq!(verdict.advice, ["ask for licences with -L", "write to the service desk"]);
+    assert_eq!(
+        verdict.advice,
+        ["ask for licences with -L", "licences are freed at midnight", "write to the service desk"]
+    );
 }
 
 #[test]
