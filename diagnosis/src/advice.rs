@@ -145,7 +145,7 @@ fn next_steps(verdict: &Verdict, flags: &Flags) -> Vec<String> {
         (Cause::StorageError, _) => "check free space, inodes and quota where the job writes (`df -h`, `df -i`, `quota -s`); if there is room, tell the administrators".into(),
         (Cause::GpuError, _) => format!("rerun a small case with CUDA_LAUNCH_BLOCKING=1; if it fails only on {host}, have that GPU checked"),
         (Cause::HardwareError, _) => format!("the job did nothing wrong: tell the administrators, and resubmit, avoiding {host} with {exclude}"),
-        (Cause::Unknown | Cause::None | Cause::Other(_), _) => "the first failure left no message here: look in the job's other output files, and at the scheduler's record".into(),
+        (Cause::Unknown | Cause::Hang | Cause::None | Cause::Other(_), _) => "the first failure left no message here: look in the job's other output files, and at the scheduler's record".into(),
     };
     vec![step]
 }

@@ -4,13 +4,18 @@
 //! user's claim about that user's own launch.
 
 use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
 
 use firstfault_record::{Clock, Launch, Observer, ObserverKind, Output, Record, Source, Warning};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 const MAX_REPLY_BYTES: usize = 1 << 30;
+const PATIENCE: Duration = Duration::from_secs(8);
 
 /// What the prefix has seen so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -117,6 +122,22 @@ impl Progress {
             ..Observer::default()
         }
     }
+}
+
+/// Connects without waiting: a frozen agent's full backlog is an error like any other.
+pub fn connect(socket: &Path) -> io::Result<UnixStream> {
+    let fd = net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+        None,
+    )?;
+    net::connect(&fd, &SocketAddrUnix::new(socket)?)?;
+    let stream = UnixStream::from(fd);
+    stream.set_nonblocking(false)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    Ok(stream)
 }
 
 /// A message with its length in front.

@@ -45,7 +45,7 @@ pub(crate) fn job_record_id(uid: u32, job: &Job, run: &str) -> Option<String> {
 }
 
 /// Whether a record id is one of `uid`'s.
-pub(crate) fn belongs_to(id: &str, uid: u32) -> bool {
+pub fn belongs_to(id: &str, uid: u32) -> bool {
     firstfault_record::is_valid_id(id)
         && id.split_once('-').is_some_and(|(owner, _)| owner.parse() == Ok(uid))
 }

@@ -1,37 +1,15 @@
 //! A user's questions: answered from the agent and from the user's own folder of records.
 
 use std::io::{self, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::time::Duration;
 
 use firstfault_config::Settings;
 use firstfault_record::{Cause, Record};
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 use firstfault_node::folder::{self, Folder};
 use firstfault_node::protocol::{self, Reply, Request, Status};
 
-const PATIENCE: Duration = Duration::from_secs(8);
-
-/// Connects without waiting: a frozen agent's full backlog is an error like any other.
-pub(crate) fn connect(socket: &Path) -> io::Result<UnixStream> {
-    let fd = net::socket_with(
-        AddressFamily::UNIX,
-        SocketType::STREAM,
-        SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
-        None,
-    )?;
-    net::connect(&fd, &SocketAddrUnix::new(socket)?)?;
-    let stream = UnixStream::from(fd);
-    stream.set_nonblocking(false)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
-    Ok(stream)
-}
-
 fn ask(settings: &Settings, request: &Request) -> io::Result<Reply> {
-    let mut stream = connect(&settings.agent.socket)?;
+    let mut stream = protocol::connect(&settings.agent.socket)?;
     stream.write_all(&protocol::frame(request)?)?;
     match protocol::read_reply(&mut stream) {
         Ok(Some(Reply::Refused(why))) => Err(io::Error::other(format!("the agent refused: {why}"))),

@@ -182,7 +182,7 @@ fn present(ending: Ending, file: Option<&Path>, mid_line: bool, quiet: bool) {
     if record.verdict.cause != Cause::None && !quiet {
         let whereabouts = match &ending.kept {
             Kept::Nowhere(why) => format!("not kept: {why}"),
-            Kept::Agent | Kept::File(_) => show::command_for(record),
+            Kept::Agent | Kept::File => show::command_for(record),
         };
         let report = report::text(record, &show::report_options(Some(whereabouts)));
         if messages::print(&format!("{}{report}", if mid_line { "\n" } else { "" })) {

@@ -52,7 +52,7 @@ struct Caller {
 }
 
 pub(super) fn listen(path: &Path) -> anyhow::Result<UnixListener> {
-    ensure!(crate::client::connect(path).is_err(), "another agent is listening on {}", path.display());
+    ensure!(protocol::connect(path).is_err(), "another agent is listening on {}", path.display());
     let bind = || {
         if let Some(directory) =
             path.parent().filter(|directory| !directory.exists() && *directory != Path::new(""))

@@ -82,6 +82,7 @@ fn by_cause(standing: Standing, cause: &Cause, origin: &Origin) -> String {
         Cause::Unknown if standing == Standing::PeerGone => {
             "{who} died or hung without a word: only its peers' errors show".into()
         }
+        Cause::Hang => "the ranks stopped making progress".into(),
         Cause::Unknown | Cause::None => "the output shows the job's teardown, but not what began it".into(),
         Cause::Other(word) => format!("{who} failed: {word}"),
     }

@@ -5,7 +5,7 @@ use super::table::{Place, Process};
 use super::tree::{End, Tree};
 use super::{News, Scope, Watcher};
 use crate::identity::{self, Identity, launchers};
-use crate::{crash, tag};
+use crate::{tag, unwind};
 
 /// The most launches that one user can have on the node, and the most ranks that one can have.
 const MOST_LAUNCHES_PER_USER: usize = 1024;
@@ -169,7 +169,7 @@ impl Watcher {
         // Until it has been identified, a script's child may yet turn out to be a rank of its own.
         if let Some(tree) = launch.trees.get_mut(&tree).filter(|tree| !tree.is_script || tree.root == pid) {
             tree.set_program(pid);
-            launch.mpi = launch.mpi.take().or_else(|| crash::mpi_library(&process.mappings));
+            launch.mpi = launch.mpi.take().or_else(|| unwind::mpi_library(&process.mappings));
         }
     }
 

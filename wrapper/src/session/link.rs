@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use super::worker::Input;
-use crate::client;
 use firstfault_node::protocol::{self, MAX_REQUEST_BYTES, Progress, Request};
 
 pub(super) struct Link(UnixStream);
@@ -14,7 +13,7 @@ pub(super) struct Link(UnixStream);
 impl Link {
     /// Says hello. Replies, and the connection's end, arrive as inputs.
     pub(super) fn open(socket: &Path, tag: &str, inputs: mpsc::Sender<Input>) -> io::Result<Self> {
-        let mut link = Self(client::connect(socket)?);
+        let mut link = Self(protocol::connect(socket)?);
         link.send(&Request::Hello { tag: tag.to_owned() })?;
         let mut replies = link.0.try_clone()?;
         replies.set_read_timeout(None)?;

@@ -6,7 +6,6 @@
 mod link;
 mod worker;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
@@ -37,7 +36,7 @@ pub enum Notice {
 #[derive(Debug)]
 pub enum Kept {
     Agent,
-    File(PathBuf),
+    File,
     /// Why it could not be kept.
     Nowhere(String),
 }
@@ -160,7 +159,7 @@ impl Session {
         let saved = folder.and_then(|path| {
             Folder::new(path.clone()).save(&record).map_err(|error| format!("{}: {error}", path.display()))
         });
-        let kept = if with_agent { Kept::Agent } else { saved.map_or_else(Kept::Nowhere, Kept::File) };
+        let kept = if with_agent { Kept::Agent } else { saved.map_or_else(Kept::Nowhere, |_| Kept::File) };
         Ending { record: Some(record), kept, worker }
     }
 
