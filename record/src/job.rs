@@ -102,18 +102,3 @@ record_struct! {
         pub start_error: Option<String>,
     }
 }
-
-impl Job {
-    /// Whether `name` is how a user would refer to this job: `4182`, or for an array task also
-    /// `4100_7`, `4100.7` or `4100[7]`.
-    pub fn is_called(&self, name: &str) -> bool {
-        let array = self.array_job.as_deref().or(self.id.as_deref());
-        if self.id.as_deref() == Some(name) || array == Some(name) {
-            return true;
-        }
-        let Some((id, task)) = name.trim_end_matches(']').split_once(['_', '.', '[']) else {
-            return false;
-        };
-        array == Some(id) && self.array_task.is_some() && task.parse().ok() == self.array_task
-    }
-}
