@@ -20,6 +20,7 @@ mod observer;
 mod output;
 mod rank;
 mod record;
+mod stacks;
 mod verdict;
 
 pub use crash::*;
@@ -32,4 +33,5 @@ pub use observer::*;
 pub use output::*;
 pub use rank::*;
 pub use record::*;
+pub use stacks::*;
 pub use verdict::*;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::macros::{open_enum, record_struct};
 use crate::{
-    Filesystem, Job, JobMemory, Launch, MachineEvent, Node, OomKill, Output, Peer, Rank, Sent, Warning,
+    Filesystem, Job, JobMemory, Launch, MachineEvent, Node, OomKill, Output, Peer, Rank, Sent, Stacks,
+    Warning,
 };
 
 open_enum! {
@@ -97,6 +98,8 @@ record_struct! {
         /// The launch's processes that outlived it, as `name (pid)`.
         pub left_running: Vec<String>,
         pub output: Option<Output>,
+        /// Where the running ranks were when that was last looked at.
+        pub stacks: Option<Stacks>,
         /// What a collector knows about hosts that have not reported.
         pub peers: Vec<Peer>,
         /// Fields from a later release, kept as they came.
