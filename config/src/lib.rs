@@ -11,6 +11,7 @@ mod endpoint;
 mod error;
 mod near_miss;
 mod patterns;
+pub mod period;
 mod prefix;
 mod quantity;
 mod settings;
