@@ -103,6 +103,8 @@ open_enum! {
         BadInput = "bad_input",
         /// A module, library or package is missing.
         Environment = "environment",
+        /// Memory ran out under a limit that is not the job's: the heap of a JVM, or a GPU.
+        RuntimeLimit = "runtime_limit",
     }
 }
 
@@ -130,8 +132,10 @@ record_struct! {
         /// When the first fault happened, on the collector's clock where the offset is known.
         pub at_us: Option<i64>,
         pub scope: Scope,
-        /// The tied origins, when no one of them was first.
+        /// The tied origins, when no one of them was first. At most 16.
         pub candidates: Vec<Origin>,
+        /// The ranks of all the tied origins, as ranges: `0-3,7`.
+        pub tied_ranks: Option<String>,
         pub owner: Owner,
         /// An agent or a collector saw the fault, so it does not rest on the job's own claims.
         pub witnessed: bool,

@@ -82,7 +82,7 @@ fn facts(record: &Record, options: &Options) -> Vec<(&'static str, Option<String
         ("User", job.user.clone()),
         ("Started", record.started_us.map(date)),
         ("Ended", record.ended_us.map(date)),
-        ("Command", Some(launch.command.iter().map(|word| quoted(word)).collect::<Vec<String>>().join(" "))),
+        ("Command", Some(command_line(&launch.command))),
         ("Directory", launch.directory.clone()),
         ("Command ended with", ended),
         ("MPI library", launch.mpi.clone().or_else(mpi_in_output)),
@@ -114,6 +114,11 @@ fn by_host(record: &Record, fact: fn(&firstfault_record::Node) -> Option<String>
         if alike { value } else { format!("{value} ({})", some_of(&hosts, 4)) }
     });
     values.collect::<Vec<String>>().join("; ")
+}
+
+/// A command as a shell would need it.
+pub fn command_line(words: &[String]) -> String {
+    words.iter().map(|word| quoted(word)).collect::<Vec<String>>().join(" ")
 }
 
 /// A word as a shell would need it.

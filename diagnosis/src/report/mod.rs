@@ -2,13 +2,15 @@
 //!
 //! Both are drawn from the record alone, so they look the same whoever reached the verdict.
 
+mod headline;
 mod markdown;
 mod screen;
 
 use firstfault_record::{Cause, CodeOwner, Evidence, Frame, Job, Origin, Record, hostlist};
 use jiff::tz::TimeZone;
 
-pub use markdown::markdown;
+pub use headline::{headline, job_outcome};
+pub use markdown::{command_line, markdown};
 pub use screen::text;
 
 use crate::{escape, units};
@@ -24,21 +26,6 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self { time_zone: TimeZone::UTC, record: None }
-    }
-}
-
-/// The verdict in one sentence, not yet escaped: `job 4182 failed: rank 37 … (confirmed)`.
-pub fn headline(record: &Record) -> String {
-    let verdict = &record.verdict;
-    let job = job_name(&record.job);
-    let summary = if verdict.summary.is_empty() { words(&verdict.cause) } else { verdict.summary.clone() };
-    let summary =
-        summary.strip_prefix("the job ").map_or_else(|| summary.clone(), |rest| format!("it {rest}"));
-    match (&verdict.cause, job) {
-        (Cause::None, None) => "no failure shows".to_owned(),
-        (Cause::None, Some(job)) => format!("job {job}: no failure shows"),
-        (_, None) => format!("the job failed: {summary} ({})", verdict.confidence),
-        (_, Some(job)) => format!("job {job} failed: {summary} ({})", verdict.confidence),
     }
 }
 

@@ -81,7 +81,7 @@ fn a_failure_during_a_partition_from_the_collector_is_reported_and_its_record_is
     job.go();
     let ended = poll(PATIENCE, || job.has_ended().then_some(()));
     head.run(&format!("kill -CONT {collector}"));
-    assert!(ended.is_some() && job.output().contains("failed: rank 5 on n3"), "{}", job.output());
+    assert!(ended.is_some() && job.output().contains(" rank 5 on n3 "), "{}", job.output());
     let record = job.record();
     assert_blames(&record, &job, Cause::SegmentationFault);
     assert_eq!((record.ranks.len(), record.verdict.witnessed), (6, true));
@@ -164,7 +164,7 @@ fn a_job_gets_its_report_and_status_though_its_agent_is_killed_or_frozen_under_i
         node.run(&format!("kill -s {signal} {}", node.agent_pid()));
         job.go();
         let output = job.wait().output();
-        assert!(output.contains("failed: rank 1 on") && output.ends_with("status 139\n"), "after {signal}");
+        assert!(output.contains(" rank 1 on ") && output.ends_with("status 139\n"), "after {signal}");
         assert!(node.run_as("alice", &format!("firstfault show {}", job.id)).contains("rank 1"));
     }
 }

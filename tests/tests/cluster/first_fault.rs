@@ -27,7 +27,7 @@ fn check(job: &Job, cause: Cause) {
     }
 
     let output = job.output();
-    let heading = format!("firstfault: job {} failed: ", job.id);
+    let heading = format!("firstfault: job {} ", job.id);
     let report = &output[output.rfind(&heading).expect("a report in the output")..];
     let (verdict, rest) = report.split_once('\n').expect("a report of several lines");
     assert!(verdict.contains(&format!("rank {} on {}", job.truth().rank, job.truth().host)), "{verdict}");
