@@ -1,5 +1,6 @@
 //! Injects every fault under every scheduler and launcher, and scores the verdicts.
 
+mod golden;
 mod run;
 mod scenario;
 mod score;
@@ -17,6 +18,9 @@ struct Arguments {
     /// Run only the part that CI runs
     #[arg(long)]
     quick: bool,
+    /// Run the scenarios of diagnosis/tests/golden, and write their records there
+    #[arg(long, conflicts_with = "quick")]
+    record_golden: bool,
     /// Draws the guilty ranks [default: random]
     #[arg(long)]
     seed: Option<u64>,
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
     let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     let mut scenarios = scenario::all(seed);
     scenarios.retain(|scenario| !arguments.quick || scenario.is_quick());
+    scenarios.retain(|scenario| !arguments.record_golden || golden::SCENARIOS.contains(&&*scenario.name));
     scenarios
         .retain(|scenario| arguments.filter.as_ref().is_none_or(|filter| filter.is_match(&scenario.name)));
     if scenarios.is_empty() {
@@ -64,6 +69,7 @@ fn main() -> ExitCode {
         workers: arguments.jobs.into(),
         kept: cluster.dir.join("shared/kept"),
         keep_all: arguments.keep,
+        record_golden: arguments.record_golden,
         lost_node: if seed.is_multiple_of(2) { "n2" } else { "n3" },
         scoreboard: Default::default(),
     };

@@ -8,6 +8,7 @@ use std::time::Duration;
 use firstfault_record::Cause;
 use firstfault_tests::{Batch, Cluster, Job, PATIENCE, SlurmVariant, eventually, poll};
 
+use crate::golden;
 use crate::scenario::{Blow, Scenario, Stage};
 use crate::score::{Expected, Score, Scoreboard};
 
@@ -24,6 +25,7 @@ pub struct Run<'a> {
     /// Where each miss is kept.
     pub kept: PathBuf,
     pub keep_all: bool,
+    pub record_golden: bool,
     pub lost_node: &'static str,
     pub scoreboard: Mutex<Scoreboard>,
 }
@@ -186,7 +188,11 @@ impl Run<'_> {
             _ if unstartable || cause == Cause::OutOfMemory => (None, None),
             _ => (Some(None), Some(None)),
         };
-        let score = Score::new(&Expected { cause, rank, host }, &records);
+        let expected = Expected { cause, rank, host };
+        let score = Score::new(&expected, &records);
+        if self.record_golden && score.miss.is_none() {
+            golden::write(&scenario.name, &expected, &records[0]);
+        }
         if let Some(miss) = &score.miss {
             println!("MISS {} (job {}): {miss}", scenario.name, job.id);
         }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use firstfault_record::{Cause, Confidence, Record};
 
 /// The right verdict. A rank or host of `None` means that blaming one is wrong.
+#[derive(serde::Serialize)]
 pub struct Expected {
     pub cause: Cause,
     /// Not scored where several ranks fail together.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<Option<u32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<Option<String>>,
 }
 
@@ -96,8 +99,7 @@ impl Scoreboard {
     }
 
     /// Prints a Markdown table, and returns whether the run meets the bar: 99% of the failures
-    /// wholly right, no wrong `confirmed`, and no record of a healthy job. A run of 10 to 99 may miss
-    /// one, since launchers now and then lose the message that a verdict needs.
+    /// wholly right, no wrong `confirmed`, and no record of a healthy job.
     pub fn print(&self) -> bool {
         println!("\nEach cell is right / unknown / wrong.\n");
         println!("| Scheduler and launcher | Failures | Cause | Rank | Host | Wrong and `confirmed` |");
@@ -115,9 +117,8 @@ impl Scoreboard {
         if self.not_run > 0 {
             println!("{} scenarios could not be run.", self.not_run);
         }
-        let allowed = (failures.len() / 100).max(usize::from(failures.len() >= 10));
         let wrong_confirmed = failures.iter().any(|score| score.is_wrong_and_confirmed());
-        failures.len() - right <= allowed && !wrong_confirmed && false_records == 0 && self.not_run == 0
+        right * 100 >= failures.len() * 99 && !wrong_confirmed && false_records == 0 && self.not_run == 0
     }
 }
 
