@@ -3,12 +3,15 @@
 pub mod as_user;
 pub mod blocking_pool;
 pub mod clock;
+pub mod collector_query;
 pub mod endpoint;
 pub mod folder;
 pub mod heap;
 pub mod http;
 pub mod identity;
 pub mod protocol;
+pub mod query;
+pub mod secrets;
 pub mod sources;
 pub mod tag;
 pub mod unwind;

@@ -13,6 +13,8 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::query::{Answer, Question};
+
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 const MAX_REPLY_BYTES: usize = 1 << 30;
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -46,6 +48,9 @@ pub enum Request {
     /// The report has been printed.
     Reported,
 
+    /// A question about the caller's stored records.
+    Ask(Question),
+    /// `List` and `Show` are how a prefix of release 0.1.0 asks.
     List,
     /// The records of a job, or with this id. `known` are ids that the caller has an incomplete copy of.
     Show {
@@ -68,6 +73,7 @@ pub enum Reply {
     SoFar(Box<Record>),
     /// The answer to `Finish`.
     Final(Box<Record>),
+    Answer(Answer),
     Records(Vec<Record>),
     Status(Box<Status>),
     Refused(String),

@@ -44,7 +44,7 @@ fn own_folder(settings: &Settings) -> Option<Folder> {
 
 /// The caller's failed launches, without their evidence.
 pub fn list(settings: &Settings) -> io::Result<Vec<Record>> {
-    let own = own_folder(settings).map(|folder| folder.list()).unwrap_or_default();
+    let own = own_folder(settings).map(|folder| folder.list(&Default::default())).unwrap_or_default();
     // A compute node may have seen only its own part; the user's copy is the merged one.
     let mut records = with_agents(settings, Vec::new(), &Request::List)
         .or_else(|error| if own.is_empty() { Err(error) } else { Ok(Vec::new()) })?;
@@ -55,7 +55,10 @@ pub fn list(settings: &Settings) -> io::Result<Vec<Record>> {
 
 /// The caller's records of a job, or the one with this id.
 pub fn show(settings: &Settings, name: &str) -> io::Result<Vec<Record>> {
-    let own = own_folder(settings).map(|folder| folder.find(name)).unwrap_or_default();
+    let filter = firstfault_node::query::Filter { job: Some(name.to_owned()), ..Default::default() };
+    let find =
+        |folder: Folder| folder.list(&filter).iter().filter_map(|record| folder.get(&record.id)).collect();
+    let own: Vec<Record> = own_folder(settings).map(find).unwrap_or_default();
     let known = own.iter().filter(|record| !record.complete).map(|record| record.id.clone()).collect();
     with_agents(settings, own, &Request::Show { name: name.to_owned(), known })
 }

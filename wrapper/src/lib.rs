@@ -13,7 +13,6 @@ mod process;
 mod rank;
 mod rank_watch;
 mod run;
-mod secrets;
 mod sender;
 mod session;
 mod show;

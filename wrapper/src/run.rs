@@ -4,28 +4,33 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime};
-use std::{env, fs, io};
+use std::{env, fs, io, thread};
 
-use crate::session::{self, Ending, Kept, Notice, Session};
 use clap::{Args, ValueHint};
 use firstfault_config::Settings;
 use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::report;
-use firstfault_diagnosis::scan::Scanner;
+use firstfault_node::folder::Folder;
+use firstfault_node::secrets::Secrets;
 use firstfault_node::{clock, tag};
 use firstfault_record::{Cause, Launch, Record};
 use nix::sys::stat::{FileStat, fstat, stat};
 
-use crate::output::{Scanning, Streams, TapOutlet};
+use crate::output::{self, Scanning, Sources, Streams};
 use crate::process::link::Link;
 use crate::process::{End, Plan, Request, Supervisor, become_command};
-use crate::{messages, nesting, secrets, sender, show};
+use crate::session::{self, Ending, Notice, Session};
+use crate::{messages, nesting, sender, show};
 
 /// A command that succeeds within this time, and prints nothing, costs no thread and no connection.
 const HEAD_START: Duration = Duration::from_millis(10);
 /// How far past `prefix.wait` the conclusion may run, on a hung disk say, before it is abandoned.
 const OVERTIME: Duration = Duration::from_secs(10);
+/// How long the copy in the user's home may take, when the agent has the record too and when not.
+const HOME_WAIT: Duration = Duration::from_secs(2);
+const ONLY_COPY_WAIT: Duration = Duration::from_secs(5);
 const MAX_NOTICE_CHARS: usize = 1000;
 
 #[derive(Debug, Default, Args)]
@@ -58,13 +63,13 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
     messages::keep_panics_short();
     let settings = settings_or_defaults(config, messages::say);
     let tag = tag::new();
-    let (mut supervisor, requests, outlets) = start(&command, &settings, &tag).unwrap_or_else(|error| {
+    let (mut supervisor, requests, sources) = start(&command, &settings, &tag).unwrap_or_else(|error| {
         messages::say(&format!("running the command unwatched: {error}"));
         become_command(&command)
     });
 
-    if record.is_none() && supervisor.succeeds_in_silence(HEAD_START, &outlets) {
-        drop(outlets);
+    if record.is_none() && supervisor.succeeds_in_silence(HEAD_START, &sources) {
+        drop(sources);
         let end = supervisor.wait(|_| ());
         supervisor.drain();
         supervisor.leave(&end);
@@ -72,7 +77,7 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
 
     let on_notice = notices(requests, end_on_fault || settings.prefix.end_on_fault, is_nested);
     let watch =
-        panic::catch_unwind(AssertUnwindSafe(|| Watch::start(&command, &settings, &tag, outlets, on_notice)));
+        panic::catch_unwind(AssertUnwindSafe(|| Watch::start(&command, &settings, &tag, sources, on_notice)));
     let end = supervisor.wait(|arrival| {
         if let (Ok(watch), true) = (&watch, arrival.asks_to_end()) {
             watch.session.told_to_stop(sender::describe(arrival));
@@ -89,10 +94,28 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
         let want_record = record.is_some();
         let concluded =
             supervisor.shield(wait, Some(wait + OVERTIME), move || watch.finish(launch, want_record));
-        // With no limit, since a reader such as `less` takes its time. Most launches skip this.
-        if let Some(ending) = concluded.filter(|ending| ending.record.is_some()) {
-            let present = move || present(ending, record.as_deref(), mid_line, is_nested);
-            supervisor.shield(Duration::ZERO, None, present);
+        // Most launches skip this.
+        if let Some((Ending { record: Some(concluded), with_agent, receipt }, unread)) = concluded {
+            let (concluded, folder) = (Arc::new(concluded), settings.prefix.records_in());
+            let saving =
+                (concluded.verdict.cause != Cause::None).then(|| save_at_home(concluded.clone(), folder));
+            // A reader such as `less` may take its time, but a file that hangs may not.
+            supervisor.shield(Duration::ZERO, output::stderr_is_a_file().then_some(OVERTIME), move || {
+                if !is_nested && print_report(&concluded, &unread, mid_line) {
+                    receipt.reported();
+                }
+                record.iter().for_each(|file| write_record_or_say(&concluded, file));
+            });
+            if let Some(saving) = saving {
+                let limit = if with_agent { HOME_WAIT } else { ONLY_COPY_WAIT };
+                supervisor.shield(Duration::ZERO, Some(limit + HOME_WAIT), move || {
+                    let saved = saving.recv_timeout(limit);
+                    let saved = saved.unwrap_or_else(|_| Err("your home directory does not answer".into()));
+                    if let Some(why) = saved.err().filter(|_| !with_agent && !is_nested) {
+                        messages::say(&format!("the record was not kept: {why}"));
+                    }
+                });
+            }
         }
     }
     supervisor.leave(&end)
@@ -106,16 +129,16 @@ pub fn settings_or_defaults(config: Option<&Path>, warn: impl Fn(&str)) -> Setti
     })
 }
 
-type Started = (Supervisor, Link<Request, ()>, Vec<TapOutlet>);
+type Started = (Supervisor, Link<Request, ()>, Sources);
 
 fn start(command: &[OsString], settings: &Settings, tag: &str) -> io::Result<Started> {
-    let (streams, outlets) = Streams::open(command)?;
+    let (streams, sources) = Streams::open(command)?;
     let mut environment = tag::environment(tag);
     environment.extend(session::rank_environment(settings, tag));
     environment.push(nesting::mark());
     let (supervisor, requests) =
         Supervisor::start(Plan { command, environment, streams, dies_with_us: false })?;
-    Ok((supervisor, requests, outlets))
+    Ok((supervisor, requests, sources))
 }
 
 /// What to do with news that cannot wait for the job's end.
@@ -146,23 +169,26 @@ impl Watch {
         command: &[OsString],
         settings: &Settings,
         tag: &str,
-        outlets: Vec<TapOutlet>,
+        sources: Sources,
         on_notice: impl Fn(Notice) + Send + 'static,
     ) -> Self {
+        let secrets = Secrets::new(command, env::vars_os());
         let launch = Launch {
-            command: secrets::masked(command, env::vars_os()),
+            command: secrets.mask_command(command),
             directory: env::current_dir().ok().map(|path| path.to_string_lossy().into_owned()),
             ..Launch::default()
         };
         let session = Session::start(settings, tag, launch.clone(), on_notice);
         let sink = session.sink();
-        let scanning =
-            Scanning::start(Scanner::new(&settings.patterns), outlets, move |found| sink.update(found));
+        let scanning = Scanning::start(&settings.patterns, sources, secrets, move |found| sink.update(found));
         Self { session, scanning: scanning.ok(), launch }
     }
 
-    fn finish(self, launch: Launch, want_record: bool) -> Ending {
-        self.session.finish(launch, self.scanning.map(Scanning::finish).unwrap_or_default(), want_record)
+    /// Also says which output could not be read.
+    fn finish(self, launch: Launch, want_record: bool) -> (Ending, Vec<String>) {
+        let failed = launch.exit_code != Some(0) || self.session.has_seen_failure();
+        let (output, unread) = self.scanning.map(|scanning| scanning.finish(failed)).unwrap_or_default();
+        (self.session.finish(launch, output, want_record), unread)
     }
 }
 
@@ -176,22 +202,34 @@ fn ended_launch(launch: Launch, end: &End, at: SystemTime) -> Launch {
     }
 }
 
-/// Prints the report of a failure, and writes the record if it was asked for.
-fn present(ending: Ending, file: Option<&Path>, mid_line: bool, quiet: bool) {
-    let Some(record) = &ending.record else { return };
-    if record.verdict.cause != Cause::None && !quiet {
-        let whereabouts = match &ending.kept {
-            Kept::Nowhere(why) => format!("not kept: {why}"),
-            Kept::Agent | Kept::File => show::command_for(record),
-        };
-        let report = report::text(record, &show::report_options(Some(whereabouts)));
-        if messages::print(&format!("{}{report}", if mid_line { "\n" } else { "" })) {
-            ending.reported();
-        }
+/// Saves the copy that `firstfault show` finds where there is no agent. The report does not wait
+/// for it, since a home directory can hang.
+fn save_at_home(record: Arc<Record>, folder: Option<PathBuf>) -> mpsc::Receiver<Result<(), String>> {
+    let (done, saved) = mpsc::channel();
+    let save = move || {
+        let path = folder.ok_or("there is no home directory")?;
+        Folder::new(path.clone())
+            .save(&record)
+            .map(drop)
+            .map_err(|error| format!("{}: {error}", path.display()))
+    };
+    let _ = thread::Builder::new().spawn(move || done.send(save()));
+    saved
+}
+
+/// Says whether there was a failure, and its report has been printed.
+fn print_report(record: &Record, unread: &[String], mid_line: bool) -> bool {
+    if record.verdict.cause == Cause::None {
+        return false;
     }
-    if let Some(file) = file
-        && let Err(error) = write_record(record, file)
-    {
+    let mut text = String::from(if mid_line || output::stderr_file_is_mid_line() { "\n" } else { "" });
+    text += &report::text(record, &show::report_options(Some(show::command_for(record))));
+    text.extend(unread.iter().map(|trouble| messages::line(trouble)));
+    messages::print(&text)
+}
+
+fn write_record_or_say(record: &Record, file: &Path) {
+    if let Err(error) = write_record(record, file) {
         messages::say(&format!("cannot write the record to {}: {error}", file.display()));
     }
 }

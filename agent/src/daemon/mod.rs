@@ -3,6 +3,7 @@
 mod delivery;
 mod heartbeat;
 mod launches;
+mod questions;
 mod socket;
 mod spool;
 mod store;

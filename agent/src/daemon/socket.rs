@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use firstfault_record::Record;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{UnixListener, UnixStream};
@@ -19,9 +18,9 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Agent;
+use super::{Agent, questions};
 use firstfault_node::protocol::{self, MAX_REQUEST_BYTES, Reply, Request, Status};
-use firstfault_node::{clock, folder, identity, tag};
+use firstfault_node::{clock, identity, tag};
 
 const CONNECTIONS_PER_USER: usize = 512;
 /// What one user's messages may hold of the agent's memory, being read or kept.
@@ -144,11 +143,22 @@ impl Caller {
 
     async fn converse(&mut self) -> io::Result<()> {
         let Some((request, _)) = timeout(PATIENCE, self.read()).await?? else { return Ok(()) };
+        let (agent, uid) = (&self.agent, self.uid);
         let reply = match request {
             Request::Hello { tag } if tag::is_valid(&tag) => return self.serve_prefix(tag).await,
             Request::Status => Reply::Status(Box::new(self.status().await)),
-            Request::List => Reply::Records(self.list().await),
-            Request::Show { name, known } => Reply::Records(self.show(name, known).await),
+            Request::Ask(question) => {
+                let _turn = self.allowance.question.lock().await;
+                Reply::Answer(questions::answer(agent, uid, question).await)
+            }
+            Request::List => {
+                let _turn = self.allowance.question.lock().await;
+                Reply::Records(questions::list(agent, uid).await)
+            }
+            Request::Show { name, known } => {
+                let _turn = self.allowance.question.lock().await;
+                Reply::Records(questions::show(agent, uid, name, known).await)
+            }
             _ => return Err(io::Error::other("a prefix begins with hello and a valid tag")),
         };
         self.replies.send(reply).map_err(|_| io::ErrorKind::BrokenPipe.into())
@@ -223,28 +233,5 @@ impl Caller {
             dropped_records: counts.dropped,
             spool_error: counts.error,
         }
-    }
-
-    async fn list(&self) -> Vec<Record> {
-        let (_turn, uid) = (self.allowance.question.lock().await, self.uid);
-        let mut records: Vec<Record> = self.agent.open_records(uid).into_iter().map(folder::brief).collect();
-        records.extend(self.agent.store.with(move |disk| disk.records_of(uid).list()).await);
-        records
-    }
-
-    async fn show(&self, name: String, known: Vec<String>) -> Vec<Record> {
-        let (_turn, uid) = (self.allowance.question.lock().await, self.uid);
-        let mut records = self.agent.open_records(uid);
-        records.retain(|record| folder::is_called(record, &name));
-        // A record's id begins with its owner's uid, so these cannot reach anyone else's.
-        let ids = known.into_iter().take(20).chain([name.clone()]).filter(|id| tag::belongs_to(id, uid));
-        records.extend(self.agent.store.with(move |disk| disk.records_of(uid).find(&name)).await);
-        records.extend(ids.map(|id| Record::new(id, [])));
-        let mut whole = Vec::new();
-        for record in folder::merged(records) {
-            whole.push(self.agent.gather(record, Instant::now()).await);
-        }
-        whole.retain(|record| !record.observers.is_empty());
-        whole
     }
 }

@@ -1,11 +1,19 @@
-//! The job's standard output and error: passed on unchanged, and scanned on the side.
+//! The job's standard output and error: left unchanged, and scanned on the side.
+//!
+//! A regular file stays the command's own, so that `fsync`, a full disk and a size limit act as they
+//! do without the prefix. Only what cannot be read back is relayed.
 //!
 //! ```text
-//! command -> pipe -> relay (in the witness) -> the real destination
+//! command -> file <- following (in the prefix)
+//!
+//! command -> pipe -> relay (in the witness) -> the real pipe, socket or terminal
 //!                      `-> tap -> scanner (in the prefix)
 //! ```
 
 mod buffer;
+mod file;
+mod following;
+mod other_writers;
 mod relay;
 mod relays;
 mod scanning;
@@ -13,6 +21,7 @@ mod streams;
 mod tap;
 mod terminal;
 
+pub use file::{stderr_file_is_mid_line, stderr_is_a_file};
 pub use relays::Relays;
-pub use scanning::{Scanning, TapOutlet};
+pub use scanning::{Scanning, Sources};
 pub use streams::Streams;

@@ -19,7 +19,7 @@ use crate::messages;
 use crate::process::link::{self, Link, Received};
 
 /// How long a notice waits for the job to finish its line. A hung job never will.
-const LINE_WAIT: Duration = Duration::from_secs(2);
+pub const LINE_WAIT: Duration = Duration::from_secs(2);
 /// Smaller pieces are copied: each splice takes one of the destination's few slots, however short it is.
 const SPLICE_FROM: usize = 32 << 10;
 
@@ -147,8 +147,7 @@ impl Relay {
         Continue(bytes.len())
     }
 
-    /// Moves bytes from pipe to pipe without copying them. Files are left out: a splice ignores the
-    /// lock on a file's position, and would overwrite what another process writes at the same time.
+    /// Moves bytes from pipe to pipe without copying them.
     fn splice(&mut self, count: usize) -> ControlFlow<(), usize> {
         // The bytes go unseen. At worst this guess costs an empty line before a notice.
         self.mid_line = true;
@@ -173,8 +172,8 @@ impl Relay {
         self.mid_line = bytes.last().map_or(self.mid_line, |last| *last != b'\n');
         match messages::write_all(&self.destination, bytes) {
             Err(Errno::EPIPE | Errno::ECONNRESET) => return Break(()),
-            // A full disk loses these bytes, as it would without the prefix. Closing the source
-            // would kill the job with SIGPIPE, and there may be room again later.
+            // A terminal that has hung up loses these bytes, as it would without the prefix.
+            // Closing the source would kill the job with SIGPIPE.
             Err(error) if !mem::replace(&mut self.has_lost, true) => self.report(&Report::Lost(error as i32)),
             Ok(()) | Err(_) => {}
         }

@@ -5,7 +5,8 @@ use std::thread;
 
 use nix::errno::Errno;
 
-use super::relay::{Order, Relay, Report};
+use super::file::stderr_file_is_mid_line;
+use super::relay::{LINE_WAIT, Order, Relay, Report};
 use super::streams::{Carries, Destination, Stream};
 use super::terminal;
 use crate::messages;
@@ -57,7 +58,7 @@ impl Relays {
     pub fn say(&mut self, text: String) {
         let order = Order::Insert(messages::line(&text));
         if !self.stderr().and_then(|handle| handle.link.as_ref()).is_some_and(|link| link.offer(&order)) {
-            let _ = thread::Builder::new().spawn(move || messages::say(&text));
+            let _ = thread::Builder::new().spawn(move || say_directly(&text));
         }
     }
 
@@ -91,6 +92,18 @@ impl Relays {
     fn stderr(&self) -> Option<&Handle> {
         self.0.iter().find(|handle| handle.carries != Carries::Stdout)
     }
+}
+
+/// Where no relay stands between: waits for the job to finish its line, as a relay would.
+fn say_directly(text: &str) {
+    for _ in (0..10).take_while(|_| stderr_file_is_mid_line()) {
+        thread::sleep(LINE_WAIT / 10);
+    }
+    messages::print(&format!(
+        "{}{}",
+        if stderr_file_is_mid_line() { "\n" } else { "" },
+        messages::line(text)
+    ));
 }
 
 impl Handle {

@@ -14,9 +14,10 @@ use nix::sys::socket::{SockType, getsockopt, sockopt};
 use nix::unistd::{dup2_stderr, dup2_stdout, pipe2};
 
 use super::buffer::PIPE_BYTES;
+use super::file::OutputFile;
 use super::relay::{Order, Relay, Report};
 use super::relays::Relays;
-use super::scanning::TapOutlet;
+use super::scanning::Sources;
 use super::tap::Tap;
 use super::terminal;
 use crate::process::link::{self, Link};
@@ -65,25 +66,29 @@ pub struct Streams(Vec<Prepared>);
 
 impl Streams {
     /// Prepares a stream for each destination that can be relayed to without a difference.
-    pub fn open(command: &[OsString]) -> io::Result<(Self, Vec<TapOutlet>)> {
+    pub fn open(command: &[OsString]) -> io::Result<(Self, Sources)> {
         let (stdout, stderr) = (io::stdout(), io::stderr());
-        let wanted = match (relayable(stdout.as_fd(), command)?, relayable(stderr.as_fd(), command)?) {
-            (Some((file, out)), Some((_, err))) if (out.dev(), out.ino()) == (err.dev(), err.ino()) => {
-                [Some((file, Carries::Both)), None]
+        let wanted = match (scannable(stdout.as_fd(), command)?, scannable(stderr.as_fd(), command)?) {
+            (Some((first, out)), Some((second, err))) if (out.dev(), out.ino()) == (err.dev(), err.ino()) => {
+                [Some((vec![first, second], out, Carries::Both)), None]
             }
-            (out, err) => {
-                [out.map(|(file, _)| (file, Carries::Stdout)), err.map(|(file, _)| (file, Carries::Stderr))]
-            }
+            (out, err) => [(out, Carries::Stdout), (err, Carries::Stderr)]
+                .map(|(found, carries)| found.map(|(file, metadata)| (vec![file], metadata, carries))),
         };
-        let (mut streams, mut outlets) = (Self::default(), Vec::new());
-        for (destination, carries) in wanted.into_iter().flatten() {
+        let (mut streams, mut sources) = (Self::default(), Sources::default());
+        for (number, (mut descriptors, metadata, carries)) in wanted.into_iter().flatten().enumerate() {
+            if metadata.is_file() {
+                sources.files.push(OutputFile::new(number, descriptors, metadata.len()));
+                continue;
+            }
+            let destination = descriptors.swap_remove(0);
             let is_terminal = destination.is_terminal();
             let (source, inlet) =
                 if is_terminal { terminal::stand_in(destination.as_fd())? } else { pipe(0)? };
             fcntl(&source, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
             let (outlet, tap) = pipe(libc::O_NONBLOCK)?;
             let tap = Tap::new(tap);
-            let leads_to = match destination.metadata()?.file_type() {
+            let leads_to = match metadata.file_type() {
                 kind if kind.is_fifo() => Destination::Pipe,
                 _ if is_terminal => Destination::Terminal,
                 _ => Destination::Other,
@@ -91,9 +96,9 @@ impl Streams {
             let (orders, reports) = link::pair()?;
             let stream = Stream { source, destination: destination.into(), tap, leads_to };
             streams.0.push(Prepared { carries, inlet: Some(inlet), stream, orders, reports });
-            outlets.push(TapOutlet(outlet.into()));
+            sources.taps.push((number, outlet.into()));
         }
-        Ok((streams, outlets))
+        Ok((streams, sources))
     }
 
     /// In the command's process: puts the streams in place of the real descriptors.
@@ -134,9 +139,9 @@ impl Streams {
     }
 }
 
-/// A copy of `descriptor`, unless the command should keep the original: because writing to it fails,
-/// which the command must see for itself, or because it is more than a stream of bytes.
-fn relayable(descriptor: BorrowedFd, command: &[OsString]) -> io::Result<Option<(File, Metadata)>> {
+/// A copy of `descriptor`, unless its output is better left unread: because writing to it fails,
+/// which the command must see for itself, or because it is neither a file nor a stream of bytes.
+fn scannable(descriptor: BorrowedFd, command: &[OsString]) -> io::Result<Option<(File, Metadata)>> {
     let is_read_only = fcntl(descriptor, FcntlArg::F_GETFL)? & libc::O_ACCMODE == libc::O_RDONLY;
     let is_broken = link::wait_for(&mut [PollFd::new(descriptor, PollFlags::empty())], Some(Instant::now()));
     if was_closed(descriptor.as_raw_fd()) || is_read_only || is_broken {

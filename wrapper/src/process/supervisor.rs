@@ -15,7 +15,7 @@ use super::signals::{self, Arrival, Inbox};
 use super::spawn::{self, Change, Child, End, Plan};
 use super::state::is_runnable;
 use super::witness::Witness;
-use crate::output::{Relays, TapOutlet};
+use crate::output::{Relays, Sources};
 
 /// How long a launcher gets to clean up after `Request::EndJob`.
 const TIME_TO_END: Duration = Duration::from_secs(10);
@@ -69,11 +69,12 @@ impl Supervisor {
     }
 
     /// Waits up to `limit` for anything to happen, and says whether that was a silent success.
-    pub fn succeeds_in_silence(&self, limit: Duration, outlets: &[TapOutlet]) -> bool {
-        let taps = || outlets.iter().map(AsFd::as_fd);
-        link::wait_to_read(taps().chain([self.inbox.as_fd()]), Some(Instant::now() + limit));
+    pub fn succeeds_in_silence(&self, limit: Duration, sources: &Sources) -> bool {
+        link::wait_to_read(sources.taps().chain([self.inbox.as_fd()]), Some(Instant::now() + limit));
         // In this order, since bytes enter a tap before they leave their source.
-        self.child.has_succeeded() && !self.relays.sources().chain(taps()).any(link::holds_bytes)
+        self.child.has_succeeded()
+            && !self.relays.sources().chain(sources.taps()).any(link::holds_bytes)
+            && !sources.a_file_was_written()
     }
 
     /// Waits for the command's end. `on_signal` hears of each signal that comes before that.

@@ -15,7 +15,6 @@ use firstfault_record::{Cause, Launch, Observer, ObserverKind, Output, Record, S
 
 use self::worker::{Input, Worker};
 use crate::rank_watch;
-use firstfault_node::folder::Folder;
 use firstfault_node::identity::{self, Site};
 use firstfault_node::protocol::Progress;
 use firstfault_node::{clock, tag};
@@ -32,24 +31,20 @@ pub enum Notice {
     Stuck(Box<Record>),
 }
 
-/// Where a record is.
-#[derive(Debug)]
-pub enum Kept {
-    Agent,
-    File,
-    /// Why it could not be kept.
-    Nowhere(String),
-}
-
 /// How a launch ended.
 pub struct Ending {
     /// Set after a failure, or if it was asked for.
     pub record: Option<Record>,
-    pub kept: Kept,
+    /// The agent has the record.
+    pub with_agent: bool,
+    pub receipt: Receipt,
+}
+
+pub struct Receipt {
     worker: mpsc::Sender<Input>,
 }
 
-impl Ending {
+impl Receipt {
     /// Tells the agent that the user has the report. Otherwise it leaves one itself.
     pub fn reported(&self) {
         let (done, sent) = mpsc::channel();
@@ -134,33 +129,29 @@ impl Session {
         self.sink.shared().stop.get_or_insert(sent);
     }
 
+    /// Whether a rank is known to have failed, whatever the launcher returns.
+    pub fn has_seen_failure(&self) -> bool {
+        self.sink.shared().failed
+    }
+
     /// Concludes the launch. After success it returns at once, unless the record is wanted.
     pub fn finish(self, mut launch: Launch, output: Output, want_record: bool) -> Ending {
         launch.ended_us = launch.ended_us.or(Some(clock::wall_us()));
         let progress =
             Progress { sequence: u64::from(u32::MAX), started_us: self.started_us, launch, output };
         let worker = self.sink.worker.clone();
-        let unneeded = || Kept::Nowhere("the launch did not fail".to_owned());
         let failed =
             progress.launch.exit_code != Some(0) || self.sink.shared().failed || states_failure(&progress);
         if !failed && !want_record {
-            return Ending { record: None, kept: unneeded(), worker };
+            return Ending { record: None, with_agent: false, receipt: Receipt { worker } };
         }
 
         let (done, answer) = mpsc::channel();
         let _ = worker.send(Input::Finish { progress: Box::new(progress.clone()), failed, done });
         let with_agent = answer.recv_timeout(self.settings.prefix.wait.0 + GRACE).unwrap_or(false);
         let record = self.assemble(&progress);
-        if record.verdict.cause == Cause::None {
-            return Ending { record: Some(record).filter(|_| want_record), kept: unneeded(), worker };
-        }
-        // The user's own copy is the one that `firstfault show` finds on a login node.
-        let folder = self.settings.prefix.records_in().ok_or_else(|| "there is no home directory".to_owned());
-        let saved = folder.and_then(|path| {
-            Folder::new(path.clone()).save(&record).map_err(|error| format!("{}: {error}", path.display()))
-        });
-        let kept = if with_agent { Kept::Agent } else { saved.map_or_else(Kept::Nowhere, |_| Kept::File) };
-        Ending { record: Some(record), kept, worker }
+        let is_wanted = want_record || record.verdict.cause != Cause::None;
+        Ending { record: is_wanted.then_some(record), with_agent, receipt: Receipt { worker } }
     }
 
     fn assemble(&self, progress: &Progress) -> Record {

@@ -3,6 +3,7 @@
 mod doctor;
 mod ending;
 mod explain;
+mod files;
 mod inheritance;
 mod output;
 mod reports;

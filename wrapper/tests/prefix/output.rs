@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 
-use crate::sandbox::{Running, Sandbox, kill, machine_can, state, text, until};
+use crate::sandbox::{Running, Sandbox, kill, state, text, until};
 
 /// Announces itself, waits for the file `go`, and then counts to 300000.
 const COUNT_ON_CUE: &str = "echo ready $$; until test -e go; do sleep 0.02; done; seq 300000";
@@ -18,7 +18,7 @@ fn counted() -> Vec<String> {
 fn arbitrary_bytes_arrive_unchanged_on_each_stream() {
     Sandbox::new().stdout_of(
         "head -c 5000000 /dev/urandom >a; head -c 3000001 /dev/zero >b
-         firstfault sh -c 'cat a & cat b >&2; wait' >out 2>err && cmp a out && cmp b err &&
+         { firstfault sh -c 'cat a & cat b >&2; wait' | cat >out; } 2>&1 | cat >err && cmp a out && cmp b err &&
          firstfault cat a b | cmp - <(cat a b) &&
          firstfault cat b >>out && cmp out <(cat a b)",
     );
@@ -36,7 +36,7 @@ fn streams_that_share_a_destination_keep_their_order() {
 #[test]
 fn all_output_is_written_before_the_next_command_starts() {
     let sandbox = Sandbox::new();
-    sandbox.stdout_of("for n in $(seq 5); do firstfault seq 50000; echo end; done >a");
+    sandbox.stdout_of("for n in $(seq 5); do firstfault seq 50000; echo end; done | cat >a");
     sandbox.stdout_of("for n in $(seq 5); do seq 50000; echo end; done | cmp - a");
 }
 
@@ -44,7 +44,7 @@ fn all_output_is_written_before_the_next_command_starts() {
 fn an_unfinished_line_is_passed_on_at_once() {
     let sandbox = Sandbox::new();
     sandbox.stdout_of(
-        "firstfault timeout 60 sh -c 'printf prompt; until test -s log; do sleep 0.02; done' >log",
+        "firstfault timeout 60 sh -c 'printf prompt; until test -s log; do sleep 0.02; done' | cat >log",
     );
     assert_eq!(sandbox.read("log"), "prompt");
 }
@@ -97,21 +97,6 @@ fn a_prefix_with_a_stalled_reader_can_still_be_ended() {
     until("the pipe to fill", || sandbox.path("full").exists());
     kill(libc::SIGTERM, &[child.id() as i32]);
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
-}
-
-#[test]
-fn a_full_disk_is_mentioned_once_and_writing_resumes_when_there_is_room() {
-    let on_small_disk = "mkdir disk; unshare --map-root-user --mount sh -ec 'mount -t tmpfs -o size=64k none disk; eval \"$0\"'";
-    if machine_can(&format!("{on_small_disk} true")) {
-        let sandbox = Sandbox::new();
-        let job = "seq 1000; until test -s err; do sleep 0.02; done; rm disk/filler; echo later";
-        sandbox.program("job", job, 0o755);
-        let script =
-            "head -c 64k /dev/zero >disk/filler; firstfault ./job >disk/log 2>err; tail -c 6 disk/log";
-        assert_eq!(sandbox.stdout_of(&format!("{on_small_disk} '{script}'")), "later\n");
-        let warning = "firstfault: some of the job's output could not be written: No space left on device\n";
-        assert_eq!(sandbox.read("err"), warning);
-    }
 }
 
 #[test]

@@ -1,55 +1,22 @@
-//! Masks the secrets in a command line before it enters a record, which admins read and forward.
-//!
-//! A secret is known by the name that it is given to, by its place in a URL, by the shape that its
-//! issuer gives it, or by being the value of a secret-named variable. When in doubt, more is masked.
+//! Secrets in a command line. When in doubt, more is masked: no verdict rests on an argument.
 
 use std::ffi::OsString;
 
 use firstfault_diagnosis::escape::clip;
 
-const MASK: &str = "***";
+use super::signs::{self, MASK, Name};
+
 const MAX_ARGUMENTS: usize = 256;
 const MAX_ARGUMENT_CHARS: usize = 1024;
-/// A shorter value is likely to occur in the command line by chance.
-const SHORTEST_KNOWN_VALUE: usize = 8;
-const SHORTEST_ISSUED_TOKEN: usize = 20;
-
-/// A secret's name ends in one of these: `PGPASSWORD`, `--accessToken`.
-const NAME_ENDINGS: &[&str] = &[
-    "apikey",
-    "authorization",
-    "credential",
-    "credentials",
-    "passphrase",
-    "passwd",
-    "password",
-    "secret",
-    "token",
-];
-/// Or in one of these as a word of its own: `API_KEY`, but not `--monkey`.
-const LAST_WORDS: &[&str] = &["auth", "bearer", "key", "pass", "pw", "pwd", "sig", "signature"];
-/// How the tokens of AWS, JWT, GitHub, GitLab, Hugging Face, OpenAI and Slack begin.
-const ISSUED_PREFIXES: &[&str] =
-    &["AKIA", "ASIA", "eyJ", "gho_", "ghp_", "ghs_", "github_pat_", "glpat-", "hf_", "sk-", "xoxb-", "xoxp-"];
 /// Hydra's options that take a variable's name and its value as two arguments.
 const VARIABLE_OPTIONS: &[&str] = &["env", "genv"];
 
 /// `command` as text that is fit for a record, masked and bounded in size.
-pub fn masked(command: &[OsString], environment: impl Iterator<Item = (OsString, OsString)>) -> Vec<String> {
-    let known: Vec<String> = environment
-        .filter(|(name, value)| {
-            value.len() >= SHORTEST_KNOWN_VALUE && is_secret_name(&name.to_string_lossy())
-        })
-        .map(|(_, value)| value.to_string_lossy().into_owned())
-        // A path, as in `PWD`, only says where a secret is.
-        .filter(|value| !value.starts_with('/'))
-        .collect();
+pub(super) fn masked(command: &[OsString], known: &[String]) -> Vec<String> {
     let mut masker = Masker::default();
     let mut shown: Vec<String> = (command.iter().take(MAX_ARGUMENTS))
         .map(|argument| {
-            let text = known
-                .iter()
-                .fold(argument.to_string_lossy().into_owned(), |text, value| text.replace(value, MASK));
+            let text = signs::mask_values(&argument.to_string_lossy(), known);
             clip(&masker.argument(&mask_url_passwords(&text)), MAX_ARGUMENT_CHARS).into_owned()
         })
         .collect();
@@ -59,22 +26,8 @@ pub fn masked(command: &[OsString], environment: impl Iterator<Item = (OsString,
     shown
 }
 
-fn is_secret_name(name: &str) -> bool {
-    let name = name.trim_start_matches('-');
-    let word_start = name.rfind(['-', '_', '.']).map_or(0, |index| index + 1);
-    let lower = name.to_ascii_lowercase();
-    !lower.starts_with("no-")
-        && (NAME_ENDINGS.iter().any(|ending| lower.ends_with(ending))
-            || LAST_WORDS.contains(&&lower[word_start..])
-            || name.ends_with("Key"))
-}
-
 fn is_name_char(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || "-_.".contains(letter)
-}
-
-fn is_issued_token(word: &str) -> bool {
-    word.len() >= SHORTEST_ISSUED_TOKEN && ISSUED_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
 }
 
 /// Reads arguments word by word, since one may hold a whole script (`sh -c '...'`).
@@ -97,13 +50,13 @@ impl Masker {
             let (word, after) = (&rest[start..end], &rest[end..]);
             let opens_argument = shown.is_empty() && start == 0;
             shown.push_str(&rest[..start]);
-            shown.push_str(if is_issued_token(word) { MASK } else { word });
+            shown.push_str(if signs::is_issued_token(word) { MASK } else { word });
             rest = after;
 
             let takes_next_word = word.starts_with('-') || self.after_variable_option || word == "Bearer";
             self.after_variable_option =
                 word.starts_with('-') && VARIABLE_OPTIONS.contains(&word.trim_matches('-'));
-            if !is_secret_name(word) {
+            if Name::of(word) == Name::Ordinary {
                 continue;
             }
             self.next_argument_is_secret = takes_next_word && after.is_empty();
@@ -153,9 +106,8 @@ mod tests {
 
     /// Arguments are separated by `|`.
     fn mask(command: &str) -> String {
-        let environment = [("WANDB_API_KEY", "0123456789abcdef"), ("PWD", "/home/ada/run"), ("A_TOKEN", "4")];
         let command: Vec<OsString> = command.split('|').map(Into::into).collect();
-        masked(&command, environment.into_iter().map(|(name, value)| (name.into(), value.into()))).join("|")
+        masked(&command, &["0123456789abcdef".into()]).join("|")
     }
 
     #[test]
@@ -198,7 +150,7 @@ mod tests {
     #[test]
     fn a_huge_or_binary_command_line_is_cut_to_size() {
         let command = vec![OsString::from_vec(vec![0xff; 5000]); 300];
-        let shown = masked(&command, std::iter::empty());
+        let shown = masked(&command, &[]);
         assert_eq!((shown.len(), shown[0].chars().count()), (MAX_ARGUMENTS + 1, MAX_ARGUMENT_CHARS));
         assert_eq!(shown[MAX_ARGUMENTS], "… and 44 more");
     }

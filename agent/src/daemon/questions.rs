@@ -1,0 +1,67 @@
+//! Answers `firstfault show` and `list`, from this node's records and the collector's.
+//!
+//! The caller's uid comes from the kernel, and every answer holds that user's records alone.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use firstfault_node::query::{self, Answer, Filter, Question};
+use firstfault_node::{collector_query, folder};
+use firstfault_record::Record;
+use tokio::time::{Instant, timeout_at};
+
+use super::Agent;
+
+/// The most records in the answer to `Request::Show`, and how long its sender waits for them.
+const MOST_SHOWN: usize = 20;
+const SHOW_TIME: Duration = Duration::from_secs(6);
+
+pub(super) async fn answer(agent: &Agent, uid: u32, question: Question) -> Answer {
+    let endpoint = agent.endpoint();
+    let (collector, local) = tokio::join!(collector_query::ask(&endpoint, Some(uid), &question), async {
+        match question.clone() {
+            Question::List { cursor: Some(_), .. } => Vec::new(),
+            Question::List { filter, .. } => local_digests(agent, uid, filter).await,
+            Question::Whole { id } => local_parts(agent, uid, id).await,
+        }
+    });
+    Answer { collector, local }
+}
+
+async fn local_parts(agent: &Agent, uid: u32, id: String) -> Vec<Record> {
+    let mut parts = agent.open_records(uid);
+    parts.retain(|record| record.id == id);
+    parts.extend(agent.store.with(move |disk| disk.records_of(uid).get(&id)).await);
+    parts
+}
+
+async fn local_digests(agent: &Agent, uid: u32, filter: Filter) -> Vec<Record> {
+    let open = agent.open_records(uid).into_iter().filter(|record| filter.matches(record));
+    let mut digests: Vec<Record> = open.map(|record| query::digest(&record)).collect();
+    digests.extend(agent.store.with(move |disk| disk.records_of(uid).list(&filter)).await);
+    digests
+}
+
+/// The answer to `Request::List`.
+pub(super) async fn list(agent: &Agent, uid: u32) -> Vec<Record> {
+    local_digests(agent, uid, Filter::default()).await
+}
+
+/// The answer to `Request::Show`. `known` are records that the caller has a part of.
+pub(super) async fn show(agent: &Agent, uid: u32, name: String, known: Vec<String>) -> Vec<Record> {
+    let (endpoint, deadline) = (agent.endpoint(), Instant::now() + SHOW_TIME);
+    let ask = async |question| {
+        let page = timeout_at(deadline, collector_query::ask(&endpoint, Some(uid), &question)).await;
+        page.ok().and_then(Result::ok).unwrap_or_default().records
+    };
+    let filter = Filter { job: Some(name.clone()), ..Filter::default() };
+    let mut listed = local_digests(agent, uid, filter.clone()).await;
+    listed.extend(ask(Question::List { filter, cursor: None, limit: MOST_SHOWN }).await);
+    let ids = listed.into_iter().map(|record| record.id).chain(known).take(MOST_SHOWN).chain([name]);
+    let mut parts = Vec::new();
+    for id in ids.collect::<BTreeSet<_>>() {
+        parts.extend(ask(Question::Whole { id: id.clone() }).await);
+        parts.extend(local_parts(agent, uid, id).await);
+    }
+    folder::merged(parts)
+}
