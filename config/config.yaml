@@ -50,6 +50,8 @@ endpoint:
   #fallback_urls: [https://spare.example.org:7463/api/v1/records]
   #token_file: /etc/firstfault/node.token
   #ca_file: /etc/firstfault/ca.pem
+  # Send the token over plain http:// to another machine.
+  #allow_http: false
   # How long one request may take.
   #timeout: 10s
 
@@ -62,7 +64,9 @@ collector:
   #max_record_size: 32 MiB
   # How far back faults count against a node, and how long an incident must be quiet to resolve.
   #incident_window: 1d
-  # Examples:
+  # Listen beyond loopback without TLS.
+  #allow_http: false
+  # With no token file named, the collector makes one beside its database. Examples:
   #database_ca_file: /etc/firstfault/postgres-ca.pem
   #node_token_file: /etc/firstfault/node.token
   #admin_token_file: /etc/firstfault/admin.token
@@ -73,6 +77,7 @@ collector:
   # A reverse proxy that signs admins in, and names them in a header. Example:
   #trusted_proxy:
   #  header: X-Forwarded-User
+  #  secret_file: /etc/firstfault/proxy.secret
   #  addresses: [127.0.0.1]
   #  users: [ada]
 
@@ -81,6 +86,8 @@ alerts:
   # The longest that a failure waits for the job's other nodes to report before it alerts.
   #settle: 30s
   #digest_at: "08:00"
+  # Send receivers' tokens over plain http:// to other machines.
+  #allow_http: false
   # Examples:
   #ca_file: /etc/firstfault/ca.pem
   #receivers:

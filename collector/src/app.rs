@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use crate::conclusion::Conclusions;
 use crate::database::Database;
 use crate::http::body::Budget;
+use crate::http::throttle::Throttle;
 use crate::metrics::Counters;
 use crate::setup::Setup;
 use crate::wakeups::Wakeups;
@@ -15,6 +16,7 @@ pub struct App {
     pub conclusions: Conclusions,
     pub wakeups: Wakeups,
     pub budget: Budget,
+    pub throttle: Throttle,
     pub counters: Counters,
     /// Each alert that is on its way holds this for reading.
     pub sending: tokio::sync::RwLock<()>,
@@ -28,6 +30,7 @@ impl App {
             conclusions: Conclusions::default(),
             wakeups: Wakeups::default(),
             budget: Budget::default(),
+            throttle: Throttle::default(),
             counters: Counters::default(),
             sending: tokio::sync::RwLock::default(),
         }

@@ -72,8 +72,11 @@ impl Cli {
         let location = Location::new(&settings.collector)?;
         match action {
             Action::Check => {
-                let listen = Setup::new(settings)?.settings.collector.listen;
+                let collector = Setup::new(settings)?.settings.collector;
+                let listen = collector.listen;
                 println!("The settings are good: the collector would listen on {listen} and use {location}.");
+                println!("Node token:  {}", collector.node_token_path().display());
+                println!("Admin token: {}", collector.admin_token_path().display());
                 Ok(())
             }
             Action::TestAlert { receivers } => alerts::trial::send(&settings, &receivers).await,

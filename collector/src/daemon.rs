@@ -14,13 +14,13 @@ use crate::http::{Refusal, listener};
 use crate::incidents::{settlement, suspects};
 use crate::setup::Setup;
 use crate::store::events;
-use crate::{App, alerts, api, conclusion, metrics, pages, retention, silence, wakeups};
+use crate::{App, alerts, api, conclusion, metrics, pages, retention, silence, tokens, wakeups};
 
 /// Serves until SIGTERM or SIGINT.
 pub async fn run(config: Option<&Path>) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut setup = Setup::new(Settings::load(config)?)?;
+    let mut setup = prepare(config)?;
     let location = Location::new(&setup.settings.collector)?;
     let listener = listener::bind(setup.settings.collector.listen)?;
     let (asked, address) = (setup.settings.collector.listen, listener.local_addr()?);
@@ -28,9 +28,6 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     let database = Database::open(location.clone()).await?;
     let newest = database.read(events::newest).await?;
     tracing::info!("keeping records in {location}");
-    if setup.is_open() {
-        tracing::warn!("no tokens are set, so every user of this machine can post and read records");
-    }
     let scheme = if setup.tls.is_some() { "https" } else { "http" };
     let app = Arc::new(App::new(setup, database));
 
@@ -70,9 +67,15 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
+fn prepare(config: Option<&Path>) -> Result<Setup> {
+    let settings = Settings::load(config)?;
+    tokens::make_missing(&settings.collector)?;
+    Setup::new(settings)
+}
+
 /// `asked` is the address that the settings gave at the start, whose port may be 0.
 fn reload(app: &App, config: Option<&Path>, asked: std::net::SocketAddr) -> Result<()> {
-    let (mut setup, old) = (Setup::new(Settings::load(config)?)?, app.setup());
+    let (mut setup, old) = (prepare(config)?, app.setup());
     let (new, old) = (&mut setup.settings.collector, &old.settings.collector);
     ensure!(
         new.listen == asked && new.database == old.database,

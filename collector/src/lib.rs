@@ -20,11 +20,13 @@ mod listing;
 mod metrics;
 mod pages;
 mod peers;
+mod private_file;
 mod retention;
 mod setup;
 mod silence;
 mod store;
 mod tls;
+mod tokens;
 mod transfer;
 mod wakeups;
 

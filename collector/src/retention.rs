@@ -57,6 +57,7 @@ fn delete_traces(sql: &mut Sql, oldest_us: i64) -> Result<u64> {
         ("nodes WHERE state <> 'alive' AND heard_us < ?1", oldest_us),
         ("losses WHERE hour < ?1", oldest_us / HOUR),
         ("node_work WHERE hour < ?1", oldest_us / HOUR),
+        ("ended_sessions WHERE expires_us < ?1", now_us),
         ("stranded WHERE at_us < ?1", now_us - DAY),
         ("told WHERE at_us < ?1", now_us - DAY),
         ("outbox WHERE done_us < ?1", now_us - 7 * DAY),

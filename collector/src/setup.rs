@@ -1,19 +1,18 @@
 //! The settings with the files that they name read in. A reload replaces this whole, or not at all.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use firstfault_config::{Settings, Token};
 use tokio_rustls::TlsAcceptor;
 
 use crate::alerts::{Receivers, Routing};
 use crate::clock::micros;
-use crate::tls;
+use crate::{tls, tokens};
 
 pub struct Setup {
     pub settings: Settings,
-    pub node_token: Option<Token>,
-    pub admin_token: Option<Token>,
+    pub node_token: Token,
+    pub admin_token: Token,
+    pub proxy_secret: Option<Token>,
     pub tls: Option<TlsAcceptor>,
     pub routing: Routing,
     pub receivers: Receivers,
@@ -22,31 +21,32 @@ pub struct Setup {
 impl Setup {
     pub fn new(settings: Settings) -> Result<Self> {
         let collector = &settings.collector;
-        let token = |file: Option<&Path>| file.map(Token::read).transpose();
-        let node_token = token(collector.node_token_file.as_deref())?;
-        let admin_token = token(collector.admin_token_file.as_deref())?;
-        if let (Some(node), Some(admin)) = (&node_token, &admin_token) {
-            ensure!(
-                node.reveal() != admin.reveal(),
-                "the node token and the admin token are the same, so any node could read every record"
-            );
-        }
+        let (listen, proxy) = (collector.listen, &collector.trusted_proxy);
+        let node_token = tokens::read(&collector.node_token_path(), collector.node_token_file.is_some())?;
+        let admin_token = tokens::read(&collector.admin_token_path(), collector.admin_token_file.is_some())?;
+        let proxy_secret = proxy.secret_file.as_deref().map(|file| tokens::read(file, true)).transpose()?;
+        ensure!(
+            node_token.reveal() != admin_token.reveal(),
+            "the node token and the admin token are the same, so any node could read every record"
+        );
+        ensure!(
+            proxy_secret.as_ref().is_none_or(|secret| secret.reveal() != node_token.reveal()),
+            "the node token and the proxy's secret are the same, so any node could pass for the proxy"
+        );
+        ensure!(
+            proxy.header.is_none() || proxy_secret.is_some(),
+            "anyone who can connect from the proxy's address could forge its header: set \
+             collector.trusted_proxy.secret_file, and have the proxy send that secret as Firstfault-Proxy-Secret"
+        );
         let files = collector.tls.certificate_file.as_ref().zip(collector.tls.key_file.as_ref());
         let tls = files.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?;
-        let (routing, receivers) = (Routing::new(&settings.alerts), Receivers::new(&settings.alerts)?);
-        let setup = Self { settings, node_token, admin_token, tls, routing, receivers };
-        let listen = setup.settings.collector.listen;
         ensure!(
-            listen.ip().is_loopback() || !setup.is_open(),
-            "collector.listen is {listen}, but with no tokens the collector listens on loopback only: \
-             set collector.node_token_file and collector.admin_token_file"
+            tls.is_some() || collector.allow_http || listen.ip().to_canonical().is_loopback(),
+            "collector.listen is {listen}, so without TLS the tokens would cross the network in the clear: \
+             set collector.tls (`firstfault-collector init` makes a certificate), or collector.allow_http to true"
         );
-        Ok(setup)
-    }
-
-    /// No token is set, so whoever can connect may do everything.
-    pub fn is_open(&self) -> bool {
-        self.node_token.is_none() && self.admin_token.is_none()
+        let (routing, receivers) = (Routing::new(&settings.alerts), Receivers::new(&settings.alerts)?);
+        Ok(Self { settings, node_token, admin_token, proxy_secret, tls, routing, receivers })
     }
 
     pub fn incident_window_us(&self) -> i64 {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use firstfault_config::read_secret;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -11,13 +12,16 @@ use rustls::{ClientConfig, ServerConfig};
 use rustls_platform_verifier::Verifier;
 use tokio_rustls::TlsAcceptor;
 
+use crate::tokens;
+
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds against an old glibc")]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
 pub fn acceptor(certificate_file: &Path, key_file: &Path) -> Result<TlsAcceptor> {
-    let key = PrivateKeyDer::from_pem_file(key_file)
+    let key = read_secret(key_file).map_err(tokens::with_remedy)?;
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
         .with_context(|| format!("cannot read a PEM private key from {}", key_file.display()))?;
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?

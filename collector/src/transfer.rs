@@ -9,7 +9,7 @@ use firstfault_diagnosis::units;
 use firstfault_record::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::api::records::report;
+use crate::api::record::report;
 use crate::clock::now_us;
 use crate::conclusion::Conclusions;
 use crate::database::{Database, Location, Sql};

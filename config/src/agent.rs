@@ -22,8 +22,10 @@ pub struct Agent {
     pub sample_interval: Span,
     pub heartbeat_interval: Span,
     /// The most disk that undelivered records may take.
+    #[serde(deserialize_with = "crate::quantity::capacity")]
     pub spool_limit: Size,
     /// How long the node keeps a record for `firstfault show`.
+    #[serde(deserialize_with = "crate::quantity::retention")]
     pub keep_records: Span,
     /// Warn a running job that is about to run out of memory.
     pub warnings: bool,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use firstfault_record::{Cause, Owner, hostlist};
 use serde::{Deserialize, Serialize};
 
-use crate::endpoint::check_url;
+use crate::url::check_url;
 use crate::{Invalid, Span};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -18,6 +18,8 @@ pub struct Alerts {
     pub digest_at: String,
     /// The PEM certificate of a private authority that signed the receivers'.
     pub ca_file: Option<PathBuf>,
+    /// Send receivers' tokens over plain HTTP beyond loopback.
+    pub allow_http: bool,
     pub receivers: BTreeMap<String, Receiver>,
     /// With none, every receiver gets what is an admin's to mend.
     pub rules: Vec<AlertRule>,
@@ -117,6 +119,7 @@ impl Default for Alerts {
             settle: Span::seconds(30),
             digest_at: "08:00".into(),
             ca_file: None,
+            allow_http: false,
             receivers: BTreeMap::new(),
             rules: Vec::new(),
         }

@@ -1,15 +1,16 @@
 //! The `collector` section: the central endpoint.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
-use crate::endpoint::check_url;
+use crate::url::check_url;
 use crate::{Invalid, Size, Span};
 
 /// Where the collector keeps its records unless told otherwise.
-pub const DEFAULT_DATABASE: &str = "/var/lib/firstfault/records.db";
+const DEFAULT_DATABASE: &str = "/var/lib/firstfault/records.db";
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "indented keys such as `listen:`")]
@@ -19,14 +20,17 @@ pub struct Collector {
     pub database: String,
     /// The PEM certificate of the private authority that signed PostgreSQL's.
     pub database_ca_file: Option<PathBuf>,
-    /// Holds the token with which agents post records.
+    /// Holds the token with which agents post records. See [`Collector::node_token_path`].
     pub node_token_file: Option<PathBuf>,
     /// Holds the token with which admins read them.
     pub admin_token_file: Option<PathBuf>,
     /// The address at which admins reach the pages, for links in alerts.
     pub public_url: Option<String>,
     pub tls: Tls,
+    /// Listen beyond loopback without TLS, so that tokens cross the network in the clear.
+    pub allow_http: bool,
     pub trusted_proxy: TrustedProxy,
+    #[serde(deserialize_with = "crate::quantity::retention")]
     pub keep_records: Span,
     /// The largest body of one post.
     pub max_record_size: Size,
@@ -49,6 +53,8 @@ pub struct Tls {
 pub struct TrustedProxy {
     /// Unset, no proxy is trusted.
     pub header: Option<String>,
+    /// Holds a secret that the proxy sends too, since others may connect from its address.
+    pub secret_file: Option<PathBuf>,
     /// The header counts only on connections from these addresses.
     pub addresses: Vec<IpAddr>,
     /// Empty admits everyone whom the proxy names.
@@ -65,6 +71,7 @@ impl Default for Collector {
             admin_token_file: None,
             public_url: None,
             tls: Tls::default(),
+            allow_http: false,
             trusted_proxy: TrustedProxy::default(),
             keep_records: Span::days(90),
             max_record_size: Size(32 << 20),
@@ -76,7 +83,7 @@ impl Default for Collector {
 impl Default for TrustedProxy {
     fn default() -> Self {
         let addresses = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-        Self { header: None, addresses, users: Vec::new() }
+        Self { header: None, secret_file: None, addresses, users: Vec::new() }
     }
 }
 
@@ -92,6 +99,31 @@ impl Collector {
         } else {
             format!("{scheme}://{}", self.listen)
         }
+    }
+
+    /// The SQLite file. The default one stands for a file in the user's own state folder only where it
+    /// does not exist and cannot be made: one that exists is never passed over.
+    pub fn sqlite_file(&self) -> PathBuf {
+        if self.database != DEFAULT_DATABASE && !self.database.contains("://") {
+            return self.database.clone().into();
+        }
+        let usual = Path::new(DEFAULT_DATABASE);
+        let can_make = || {
+            let nearest = usual.ancestors().find(|path| path.exists());
+            nearest.is_some_and(|path| access(path, AccessFlags::W_OK).is_ok())
+        };
+        let own = crate::prefix::own_state_folder().map(|folder| folder.join("records.db"));
+        own.filter(|_| !usual.try_exists().unwrap_or(true) && !can_make()).unwrap_or_else(|| usual.into())
+    }
+
+    /// `node_token_file`, else the file that the collector makes beside its database.
+    pub fn node_token_path(&self) -> PathBuf {
+        self.node_token_file.clone().unwrap_or_else(|| self.sqlite_file().with_file_name("node.token"))
+    }
+
+    /// `admin_token_file`, else the file that the collector makes beside its database.
+    pub fn admin_token_path(&self) -> PathBuf {
+        self.admin_token_file.clone().unwrap_or_else(|| self.sqlite_file().with_file_name("admin.token"))
     }
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {

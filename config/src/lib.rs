@@ -6,9 +6,9 @@
 mod agent;
 mod alerts;
 mod collector;
-mod encoding;
 mod endpoint;
 mod error;
+mod file;
 mod near_miss;
 mod patterns;
 pub mod period;
@@ -16,6 +16,7 @@ mod prefix;
 mod quantity;
 mod settings;
 mod token;
+mod url;
 mod yaml;
 
 pub use agent::*;
@@ -28,4 +29,6 @@ pub use patterns::Patterns;
 pub use prefix::*;
 pub use quantity::{Size, Span, SpanOrOff};
 pub use settings::*;
-pub use token::{Token, TokenError};
+pub use token::{Token, TokenError, read_secret};
+
+pub use crate::url::{is_cleartext, loopback_port};

@@ -29,14 +29,16 @@ impl Default for Prefix {
 impl Prefix {
     /// `record_dir`, else `$XDG_STATE_HOME/firstfault`, else `~/.local/state/firstfault`.
     pub fn records_in(&self) -> Option<PathBuf> {
-        let state_home = || {
-            let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-            chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))
-        };
-        self.record_dir.clone().or_else(|| Some(state_home()?.join("firstfault")))
+        self.record_dir.clone().or_else(own_state_folder)
     }
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         Invalid::outside("prefix.wait", self.wait, Span::seconds(0), Span::seconds(600))
     }
+}
+
+/// `$XDG_STATE_HOME/firstfault`, else `~/.local/state/firstfault`.
+pub(crate) fn own_state_folder() -> Option<PathBuf> {
+    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("firstfault"))
 }

@@ -1,10 +1,11 @@
 //! Sizes and durations as people write them: `512M`, `2 GiB`, `30s`, `1h 30m`.
 
 use std::fmt::{self, Display};
-use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::SpanRelativeTo;
+use jiff::fmt::friendly::SpanParser;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A number of bytes. `K`, `KB` and `KiB` all mean 1024, as they do to a scheduler.
@@ -40,26 +41,6 @@ impl Display for SpanOrOff {
     }
 }
 
-/// Each unit's worth and its spellings, the one to print first. Largest first.
-type Units = [(u64, &'static [&'static str])];
-
-const BYTES: &Units = &[
-    (1 << 40, &["TiB", "T", "TB", "Ti"]),
-    (1 << 30, &["GiB", "G", "GB", "Gi"]),
-    (1 << 20, &["MiB", "M", "MB", "Mi"]),
-    (1 << 10, &["KiB", "K", "KB", "Ki"]),
-    (1, &["B", "", "byte", "bytes"]),
-];
-
-const MILLISECONDS: &Units = &[
-    (86_400_000, &["d", "day", "days"]),
-    (3_600_000, &["h", "hr", "hrs", "hour", "hours"]),
-    (60_000, &["m", "min", "mins", "minute", "minutes"]),
-    (1000, &["s", "sec", "secs", "second", "seconds"]),
-    (1, &["ms", "msec", "millisecond", "milliseconds"]),
-    (604_800_000, &["w", "week", "weeks"]),
-];
-
 impl Span {
     pub const fn millis(count: u64) -> Self {
         Self(Duration::from_millis(count))
@@ -78,10 +59,8 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match term(text, BYTES) {
-            Some((bytes, "")) => Ok(Self(bytes)),
-            _ => Err(format!("`{text}` is not a size: write it like 512M or 2 GiB")),
-        }
+        let bytes = parse_size::Config::new().with_binary().parse_size(text.trim());
+        bytes.map(Self).map_err(|_| format!("`{text}` is not a size: write it like 512M or 2 GiB"))
     }
 }
 
@@ -89,66 +68,61 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let sum = || {
-            let (mut total, mut rest) = term(text, MILLISECONDS)?;
-            while !rest.is_empty() {
-                let (more, after) = term(rest, MILLISECONDS)?;
-                (total, rest) = (total.checked_add(more)?, after);
-            }
-            Some(total)
-        };
-        let millis = if text.trim() == "0" { Some(0) } else { sum() };
-        millis
-            .map(Self::millis)
-            .ok_or_else(|| format!("`{text}` is not a duration: write it like 500ms, 30s, 1h 30m or 7d"))
+        if text.trim() == "0" {
+            return Ok(Self::default());
+        }
+        let unclear = || format!("`{text}` is not a duration: write it like 500ms, 30s, 1h 30m or 7d");
+        let span = SpanParser::new().parse_span(text.trim().to_lowercase()).map_err(|_| unclear())?;
+        if span.get_years() != 0 || span.get_months() != 0 {
+            return Err(format!("`{text}` has no fixed length: write it in days, such as 180d"));
+        }
+        let length = span.to_duration(SpanRelativeTo::days_are_24_hours());
+        length.and_then(Duration::try_from).map(Self).map_err(|_| unclear())
     }
 }
 
-/// Reads a number and its unit from the start of `text`, and returns their product and the rest.
-fn term<'a>(text: &'a str, units: &Units) -> Option<(u64, &'a str)> {
-    let split = |text: &'a str, belongs: fn(char) -> bool| {
-        let text = text.trim_start();
-        text.split_at(text.find(|letter| !belongs(letter)).unwrap_or(text.len()))
-    };
-    let (number, rest) = split(text, |letter| letter.is_ascii_digit() || letter == '.');
-    let (unit, rest) = split(rest, |letter| letter.is_ascii_alphabetic());
-    let (worth, _) =
-        units.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(unit)))?;
-    let product = match number.parse::<u64>() {
-        Ok(whole) => whole.checked_mul(*worth)?,
-        Err(_) => {
-            let product = number.parse::<f64>().ok()? * *worth as f64;
-            (product < u64::MAX as f64).then(|| product.round() as u64)?
-        }
-    };
-    Some((product, rest.trim_start()))
-}
-
-/// The largest unit that measures `amount` exactly.
-fn in_whole_units(amount: u64, units: &Units) -> Option<(u64, &'static str)> {
-    let (worth, names) = units.iter().find(|(worth, _)| amount >= *worth && amount.is_multiple_of(*worth))?;
-    Some((amount / worth, names[0]))
+/// `amount` in the first of `units` that measures it exactly, so that what is printed reads back.
+fn exactly(amount: u128, units: &[(u128, &str)]) -> Option<String> {
+    let (worth, name) = units.iter().find(|(worth, _)| amount >= *worth && amount.is_multiple_of(*worth))?;
+    Some(format!("{}{name}", amount / worth))
 }
 
 impl Display for Size {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (count, unit) = in_whole_units(self.0, BYTES).unwrap_or((0, "B"));
-        write!(out, "{count} {unit}")
+        let units = [(1 << 40, " TiB"), (1 << 30, " GiB"), (1 << 20, " MiB"), (1 << 10, " KiB"), (1, " B")];
+        out.write_str(exactly(self.0.into(), &units).as_deref().unwrap_or("0 B"))
     }
 }
 
 impl Display for Span {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let millis = u64::try_from(self.0.as_millis()).unwrap_or(u64::MAX);
-        let (count, unit) = in_whole_units(millis, MILLISECONDS).unwrap_or((0, "s"));
-        write!(out, "{count}{unit}")
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s"), (1, "ms")];
+        out.write_str(exactly(self.0.as_millis(), &units).as_deref().unwrap_or("0s"))
     }
 }
 
-/// Parses inside the visitor, so that an error carries the value's own key and line.
-struct Written<T>(PhantomData<T>);
+/// Reads how long data is kept. Someone who writes `6m` there may well mean months.
+pub(crate) fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    deserializer.deserialize_str(Written(|text| {
+        let count = text.trim().strip_suffix(['m', 'M']).and_then(|count| count.trim().parse::<f64>().ok());
+        let Some(count) = count else { return text.parse() };
+        let days = (count * 30.5).ceil();
+        Err(format!("`{text}` could be minutes or months: write {count}min, or {days}d for {count} months"))
+    }))
+}
 
-impl<T: FromStr<Err = String>> de::Visitor<'_> for Written<T> {
+/// Reads how much data is kept. Schedulers take a bare `256` as MiB, and nobody keeps so few bytes.
+pub(crate) fn capacity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Size, D::Error> {
+    deserializer.deserialize_str(Written(|text| match text.trim().parse::<u16>() {
+        Ok(count) => Err(format!("`{text}` could be bytes or MiB: write {count} B or {count} MiB")),
+        Err(_) => text.parse(),
+    }))
+}
+
+/// Parses inside the visitor, so that an error carries the value's own key and line.
+struct Written<T>(fn(&str) -> Result<T, String>);
+
+impl<T> de::Visitor<'_> for Written<T> {
     type Value = T;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -156,7 +130,7 @@ impl<T: FromStr<Err = String>> de::Visitor<'_> for Written<T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
+        self.0(text).map_err(E::custom)
     }
 }
 
@@ -164,7 +138,7 @@ macro_rules! as_text {
     ($($quantity:ty),*) => {$(
         impl<'de> Deserialize<'de> for $quantity {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_str(Written(PhantomData))
+                deserializer.deserialize_str(Written(str::parse))
             }
         }
 

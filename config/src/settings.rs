@@ -1,13 +1,11 @@
 //! The settings as a whole, and where they come from.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Alerts, Collector, Endpoint, Error, Invalid, Patterns, Prefix, Size, encoding, yaml};
+use crate::file::{decode, read_at_most};
+use crate::{Agent, Alerts, Collector, Endpoint, Error, Invalid, Patterns, Prefix, Size, yaml};
 
 /// Names the settings file when `--config` does not.
 pub const CONFIG_VARIABLE: &str = "FIRSTFAULT_CONFIG";
@@ -45,12 +43,13 @@ impl Settings {
 
     pub fn read(file: &Path) -> Result<Self, Error> {
         let bytes = read_at_most(file, MAX_FILE_SIZE).map_err(|error| Error::new(file, error.to_string()))?;
-        Self::parse(&encoding::decode(&bytes, file)?, file)
+        Self::parse(&decode(&bytes, file)?, file)
     }
 
     /// Reads settings from `text`. `file` only labels errors.
     pub fn parse(text: &str, file: &Path) -> Result<Self, Error> {
-        let settings: Self = yaml::parse(text, file)?;
+        let mut settings: Self = yaml::parse(text, file)?;
+        *settings.endpoint.nearby = settings.collector.clone();
         settings.check().map_err(|Invalid { key, problem }| Error {
             line: yaml::line_of(text, &key),
             key: Some(key),
@@ -72,17 +71,4 @@ impl Settings {
         self.alerts.check()?;
         self.collector.check()
     }
-}
-
-/// Reads a small file whole. A named pipe is refused unopened, since opening one can wait for ever.
-pub(crate) fn read_at_most(file: &Path, limit: Size) -> io::Result<Vec<u8>> {
-    if file.symlink_metadata()?.file_type().is_fifo() {
-        return Err(io::Error::other("is a named pipe, not a file"));
-    }
-    let mut bytes = Vec::new();
-    File::open(file)?.take(limit.0 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit.0 {
-        return Err(io::Error::other(format!("is larger than the limit of {limit}")));
-    }
-    Ok(bytes)
 }

@@ -19,7 +19,7 @@ pub fn parse<T: DeserializeOwned + Default + Serialize>(text: &str, file: &Path)
         let problem = format!("brackets nest deeper than the limit of {MAX_NESTING}");
         return Err(Error { line: Some(line), ..Error::new(file, problem) });
     }
-    serde_yaml::from_str(text).map_err(|error| {
+    serde_path_to_error::deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         // A syntax error cuts the document short, and would otherwise show as a value's wrong type.
         match serde_yaml::from_str::<IgnoredAny>(text) {
             Err(syntax) => syntax_error(&syntax, text, file),
@@ -92,16 +92,22 @@ fn syntax_error(error: &serde_yaml::Error, text: &str, file: &Path) -> Error {
     Error { line, ..Error::new(file, problem) }
 }
 
-/// The library offers the key and the kind of an error only as text: `PATH: MESSAGE at line ...`.
-fn value_error(error: &serde_yaml::Error, text: &str, file: &Path, known: &[String]) -> Error {
-    let whole = without_position(error);
-    let (path, message) =
-        whole.split_once(": ").filter(|(path, _)| !path.contains(' ')).unwrap_or(("", &whole));
+/// The library offers the kind of an error only as text: `[PATH: ]MESSAGE at line ...`.
+fn value_error(
+    error: &serde_path_to_error::Error<serde_yaml::Error>,
+    text: &str,
+    file: &Path,
+    known: &[String],
+) -> Error {
+    let (path, error) = (error.path().to_string(), error.inner());
+    let (path, whole) = (if path == "." { "" } else { &path }, without_position(error));
+    let message =
+        whole.split_once(": ").filter(|(head, _)| path.starts_with(head)).map_or(&*whole, |(_, rest)| rest);
     let mut line = error.location().map(|location| location.line());
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let (key, problem) = match quoted.split_first() {
         Some((word, choices)) if message.starts_with("unknown field") => {
-            (join(path, word), format!("unknown key; {}", suggest_key(word, choices, known)))
+            (path.to_owned(), format!("unknown key; {}", suggest_key(word, choices, known)))
         }
         Some((word, choices)) if message.starts_with("unknown variant") => {
             (path.to_owned(), format!("unknown value `{word}`; {}", suggest(word, choices)))

@@ -4,9 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use firstfault_config::Token;
+use firstfault_config::{Token, TokenError, UID_HEADER, loopback_port};
 use firstfault_record::{Heartbeat, HeartbeatReply, Record};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
+use serde::de::DeserializeOwned;
 use tracing::{info, warn};
 
 use crate::protocol::EndpointStatus;
@@ -80,18 +81,26 @@ impl Endpoint {
         if !urls.is_empty() {
             return Some(urls[self.turn.get() % urls.len()].clone());
         }
-        // Any user can listen on a free port, and must not get other users' records that way.
         tokio::net::TcpStream::connect(NEARBY).await.ok()?;
-        let own = rustix::process::geteuid().as_raw();
-        let sockets = procfs::net::tcp().ok()?.into_iter().chain(procfs::net::tcp6().unwrap_or_default());
-        let listening = sockets.filter(|socket| socket.state == procfs::net::TcpState::Listen);
-        let owners: Vec<u32> = listening
-            .filter(|socket| socket.local_address.port() == NEARBY.port())
-            .map(|socket| socket.uid)
-            .collect();
-        let trusted = !owners.is_empty()
-            && owners.iter().all(|&uid| crate::identity::is_system_account(uid) || uid == own);
-        trusted.then(|| format!("http://{NEARBY}{RECORDS}"))
+        is_trusted_port(NEARBY.port()).then(|| format!("http://{NEARBY}{RECORDS}"))
+    }
+
+    /// The token to send to `url`: the one that the settings name, else that of this machine's collector.
+    fn token(&self, url: &str) -> anyhow::Result<Option<Token>> {
+        if self.settings.token_file.is_some() {
+            self.settings.check_cleartext(url)?;
+            if self.token.borrow().is_none() {
+                self.token.replace(self.settings.token()?);
+            }
+            return Ok(self.token.borrow().clone());
+        }
+        let file =
+            self.settings.nearby_token_file(url).filter(|_| loopback_port(url).is_some_and(is_trusted_port));
+        match file.as_deref().map(Token::read) {
+            // The server there may want none. If it does, it says so.
+            None | Some(Err(TokenError::Unreadable { .. })) => Ok(None),
+            Some(token) => Ok(Some(token?)),
+        }
     }
 
     /// A collector's route, if the endpoint's URL is shaped like a collector's.
@@ -111,26 +120,22 @@ impl Endpoint {
     }
 
     /// Sends a request. A 4xx that is about the request itself comes back as a response.
-    async fn send(&self, mut request: RequestBuilder) -> Result<Response, Failure> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let fail = |status: EndpointStatus, after: Option<Duration>| {
             self.set_status(status);
             self.turn.set(self.turn.get().wrapping_add(1));
             Failure::Later(after)
         };
-        if self.token.borrow().is_none() {
-            let token = self
-                .settings
-                .token()
-                .map_err(|error| fail(EndpointStatus::Unreachable(error.to_string()), None));
-            self.token.replace(token?);
-        }
-        if let Some(token) = &*self.token.borrow() {
-            request = request.bearer_auth(token.reveal());
-        }
         // The URL may hold a secret.
-        let describe = |error: reqwest::Error| format!("{:#}", anyhow::Error::from(error.without_url()));
-        let response =
-            request.send().await.map_err(|error| fail(EndpointStatus::Unreachable(describe(error)), None))?;
+        let unreachable =
+            |error: anyhow::Error| fail(EndpointStatus::Unreachable(format!("{error:#}")), None);
+        let broken = |error: reqwest::Error| unreachable(error.without_url().into());
+        let mut request = request.build().map_err(broken)?;
+        if let Some(token) = self.token(request.url().as_str()).map_err(unreachable)? {
+            let signed = RequestBuilder::from_parts(self.client.clone(), request).bearer_auth(token.reveal());
+            request = signed.build().map_err(broken)?;
+        }
+        let response = self.client.execute(request).await.map_err(broken)?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 // The file is read again, in case the token has been changed.
@@ -153,19 +158,14 @@ impl Endpoint {
         let url = self.url().await.ok_or(Failure::Later(None))?;
         let request =
             self.request(Method::POST, &url, Duration::ZERO).header(header::CONTENT_TYPE, "application/json");
-        let mut response = self.send(request.body(body)).await?;
+        let response = self.send(request.body(body)).await?;
         match response.status() {
             status if status.is_success() => {
                 let is_collector = self.is_collector.get() == Some(true);
                 self.set_status(if is_collector { EndpointStatus::Collector } else { EndpointStatus::Plain });
                 Ok(())
             }
-            status if matches!(status.as_u16(), 400 | 413 | 422) => {
-                let words = response.chunk().await.ok().flatten().unwrap_or_default();
-                let words: String =
-                    String::from_utf8_lossy(&words).chars().filter(|c| !c.is_control()).take(300).collect();
-                Err(Failure::Refused(format!("the endpoint answers {status}: {words}")))
-            }
+            status if matches!(status.as_u16(), 400 | 413 | 422) => Err(refusal(response).await),
             // A wrong URL is the settings' fault, not the record's.
             status => {
                 self.set_status(EndpointStatus::Unreachable(format!("it answers {status}")));
@@ -188,6 +188,35 @@ impl Endpoint {
         response.json().await.ok().filter(|record: &Record| record.id == id).ok_or(Failure::Later(None))
     }
 
+    /// Asks a collector on behalf of one user: `get_for(1000, "records?job=4182")`.
+    pub async fn get_for<T: DeserializeOwned>(&self, uid: u32, route: &str) -> Result<T, Failure> {
+        self.call(Method::GET, route, Some(uid), None, Duration::ZERO).await
+    }
+
+    /// Any other request below a collector's `/api/v1/`, which it may hold for up to `held`.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        uid: Option<u32>,
+        body: Option<Vec<u8>>,
+        held: Duration,
+    ) -> Result<T, Failure> {
+        let mut request = self.request(method, &self.route(route).await?, held);
+        if let Some(uid) = uid {
+            request = request.header(UID_HEADER, uid);
+        }
+        if let Some(body) = body {
+            request = request.header(header::CONTENT_TYPE, "application/json").body(body);
+        }
+        let response = self.send(request).await?;
+        match response.status() {
+            status if status.is_success() => response.json().await.map_err(|_| Failure::Later(None)),
+            StatusCode::NOT_FOUND => Err(Failure::NotFound),
+            _ => Err(refusal(response).await),
+        }
+    }
+
     pub async fn beat(&self, heartbeat: &Heartbeat) -> Result<HeartbeatReply, Failure> {
         let url = self.route(&format!("nodes/{}", heartbeat.host)).await?;
         let request =
@@ -205,6 +234,23 @@ impl Endpoint {
     pub fn has_untried(&self, failures: u32) -> bool {
         failures as usize <= self.settings.fallback_urls.len()
     }
+}
+
+/// Any user can listen on a free port, and must get neither other users' records nor the token that way.
+fn is_trusted_port(port: u16) -> bool {
+    let own = rustix::process::geteuid().as_raw();
+    let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+    let listening = sockets.filter(|socket| socket.state == procfs::net::TcpState::Listen);
+    let owners: Vec<u32> =
+        listening.filter(|socket| socket.local_address.port() == port).map(|socket| socket.uid).collect();
+    !owners.is_empty() && owners.iter().all(|&uid| crate::identity::is_system_account(uid) || uid == own)
+}
+
+async fn refusal(mut response: Response) -> Failure {
+    let words = response.chunk().await.ok().flatten().unwrap_or_default();
+    let words: String =
+        String::from_utf8_lossy(&words).chars().filter(|c| !c.is_control()).take(300).collect();
+    Failure::Refused(format!("the endpoint answers {}: {words}", response.status()))
 }
 
 /// `Retry-After`, in seconds or as a date.

@@ -1,5 +1,8 @@
 //! `/feed.atom`: an entry for each incident.
 
+use std::net::SocketAddr;
+
+use axum::Extension;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -12,7 +15,8 @@ use serde::Deserialize;
 
 use crate::clock::rfc3339;
 use crate::database::Sql;
-use crate::http::access::{Admin, feed_key, same_secret};
+use crate::http::access::Admin;
+use crate::http::keys::{feed_key, same_secret};
 use crate::http::{Refusal, Shared};
 use crate::store::incidents::{self, Incident, IncidentFilter, IncidentKind};
 
@@ -25,12 +29,16 @@ pub struct Subscription {
 
 pub async fn feed(
     app: Shared,
+    Extension(peer): Extension<SocketAddr>,
     admin: Result<Admin, Refusal>,
     subscription: Result<Query<Subscription>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let (Query(Subscription { key, kind }), setup) = (subscription?, app.setup());
-    let keyed = key.zip(feed_key(&setup)).is_some_and(|(key, genuine)| same_secret(&key, &genuine));
-    if let (Err(refusal), false) = (admin, keyed) {
+    let keyed = key.map(|key| same_secret(&key, &feed_key(&setup)));
+    if let (Err(refusal), None | Some(false)) = (admin, keyed) {
+        if keyed.is_some() {
+            app.throttle.hold(peer.ip()).await;
+        }
         let mut response = refusal.into_response();
         if response.status() == StatusCode::UNAUTHORIZED {
             // Makes a feed reader ask for a password.

@@ -32,7 +32,7 @@ pub struct Reach {
 
 pub async fn stream(
     app: Shared,
-    _: Admin,
+    admin: Admin,
     headers: HeaderMap,
     reach: Result<Query<Reach>, QueryRejection>,
 ) -> Result<Response, Refusal> {
@@ -43,7 +43,9 @@ pub async fn stream(
         Some(seen) => app.database.read(events::newest).await?.min(seen),
         None => app.database.read(move |sql| events::before_last(sql, last.min(MAX_BACKLOG))).await?,
     };
-    let batches = stream::unfold(seen, move |seen| next_batch(Arc::clone(&app), seen, follow != Some(false)));
+    let shut_out = admin.clone().shut_out(Arc::clone(&app));
+    let next = move |seen| next_batch(Arc::clone(&app), admin.clone(), seen, follow != Some(false));
+    let batches = stream::unfold(seen, next).take_until(shut_out);
     // Gives the client an id to resume from even if nothing happens.
     let opening = Event::default().id(seen.to_string()).retry(Duration::from_secs(2));
     let events = stream::iter([opening]).chain(batches.flat_map(stream::iter)).map(Ok::<_, Infallible>);
@@ -51,7 +53,7 @@ pub async fn stream(
 }
 
 /// Waits for events after `seen`. The stream ends on any trouble, and the client resumes it.
-async fn next_batch(app: Arc<App>, seen: i64, follow: bool) -> Option<(Vec<Event>, i64)> {
+async fn next_batch(app: Arc<App>, admin: Admin, seen: i64, follow: bool) -> Option<(Vec<Event>, i64)> {
     let mut newest = app.wakeups.newest();
     loop {
         let batch = app.database.read(move |sql| events::after(sql, seen)).await.ok()?;
@@ -59,7 +61,8 @@ async fn next_batch(app: Arc<App>, seen: i64, follow: bool) -> Option<(Vec<Event
             let event = |event: &events::Event| {
                 Event::default().id(event.number.to_string()).event(&event.kind).data(&event.body)
             };
-            return Some((batch.iter().map(event).collect(), last.number));
+            let events = batch.iter().map(event).collect();
+            return admin.is_still_admitted(&app).await.then_some((events, last.number));
         }
         tokio::select! {
             changed = newest.changed(), if follow => changed.ok()?,

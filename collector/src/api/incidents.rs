@@ -3,11 +3,19 @@
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
 use crate::incidents::Step;
 use crate::store::incidents::{self, Incident, IncidentFilter, IncidentPage};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Move {
+    id: i64,
+    step: Step,
+}
 
 pub async fn list(
     app: Shared,
@@ -31,9 +39,9 @@ pub async fn fetch(
 pub async fn advance(
     app: Shared,
     admin: Admin,
-    path: Result<Path<(i64, Step)>, PathRejection>,
+    path: Result<Path<Move>, PathRejection>,
 ) -> Result<Json<Incident>, Refusal> {
-    let (Path((id, step)), setup) = (path?, app.setup());
+    let (Path(Move { id, step }), setup) = (path?, app.setup());
     let found =
         app.database.write(move |sql| crate::incidents::advance(sql, &setup.routing, id, step, &admin.name));
     let found = found.await?;

@@ -1,140 +1,105 @@
-//! The OpenAPI document. Its schemas come from the types that the routes read and write.
+//! The OpenAPI document: what `aide` cannot tell from a route's types by itself.
 
-use firstfault_record::{Heartbeat, HeartbeatReply, Record};
+use std::sync::Arc;
+
+use aide::axum::ApiRouter;
+use aide::generate::{GenContext, in_context};
+use aide::openapi::{MediaType, OpenApi, Operation, ReferenceOr, Response, StatusCode};
+use aide::operation::{ParamLocation, add_parameters, parameters_from_schema};
+use aide::transform::TransformOperation;
+use aide::{OperationInput, OperationOutput};
+use axum::{Extension, Json, Router};
+use firstfault_config::UID_HEADER;
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, SchemaGenerator};
-use serde_json::{Map, Value, json};
+use schemars::json_schema;
+use serde_json::{Value, json};
 
-use super::atom::Subscription;
-use super::events::Reach;
-use super::nodes::NodeList;
-use super::records::{Patience, Receipt, Search};
+use crate::App;
 use crate::alerts::{Alert, Message};
-use crate::http::Problem;
-use crate::store::entries::RecordPage;
-use crate::store::incidents::{Incident, IncidentFilter, IncidentPage};
+use crate::http::access::{Admin, Reader, Reporter};
+use crate::http::{Problem, Refusal};
 
-/// Who may call an operation.
-#[derive(Clone, Copy)]
-enum Needs {
-    Nothing,
-    AnyToken,
-    AdminToken,
-}
-
-struct Document {
-    schemas: SchemaGenerator,
-    paths: Map<String, Value>,
-}
-
-pub fn document() -> Value {
-    use Needs::{AdminToken, AnyToken, Nothing};
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut api = Document { schemas: settings.into_generator(), paths: Map::new() };
-    let text = |media_type: &str| json!({ media_type: { "schema": { "type": "string" } } });
-
-    let (record, receipt) = (api.json::<Record>(), api.json::<Receipt>());
-    let summary = "Store a record, merged with those of its id. The answer comes once it is durable.";
-    api.add("post /api/v1/records", summary, AnyToken, [], receipt)["requestBody"] = body(&record);
-    let page = api.json::<RecordPage>();
-    api.add("get /api/v1/records", "List records, newest first.", AdminToken, query::<Search>(), page);
-    api.add("get /api/v1/records/{id}", "Fetch a whole record.", AnyToken, query::<Patience>(), record);
-
-    let (heartbeat, reply, nodes) =
-        (api.json::<Heartbeat>(), api.json::<HeartbeatReply>(), api.json::<NodeList>());
-    let summary = "Show a sign of life, and wait to hear of a failed launch.";
-    api.add("put /api/v1/nodes/{host}", summary, AnyToken, [], reply)["requestBody"] = body(&heartbeat);
-    api.add("get /api/v1/nodes", "List nodes.", AdminToken, [], nodes);
-
-    let (incident, page) = (api.json::<Incident>(), api.json::<IncidentPage>());
-    api.add("get /api/v1/incidents", "List incidents.", AdminToken, query::<IncidentFilter>(), page);
-    api.add("get /api/v1/incidents/{id}", "Fetch an incident.", AdminToken, [], incident.clone());
-    api.add("post /api/v1/incidents/{id}/acknowledge", "Stop its alerts.", AdminToken, [], incident.clone());
-    api.add("post /api/v1/incidents/{id}/resolve", "Close it.", AdminToken, [], incident);
-
-    api.json::<Alert>();
-    let summary = "Follow events: `alert` carries an Alert, and `incident` a changed Incident.";
-    api.add("get /api/v1/events", summary, AdminToken, query::<Reach>(), text("text/event-stream"));
-    api.add(
-        "get /feed.atom",
-        "Incidents as Atom.",
-        AdminToken,
-        query::<Subscription>(),
-        text("application/atom+xml"),
-    );
-    let object = api.json::<Map<String, Value>>();
-    api.add("get /api/v1/openapi.json", "This document.", AnyToken, [], object.clone());
-    api.add("get /api/v1/record.schema.json", "The JSON Schema of a record.", AnyToken, [], object);
-    api.add("get /metrics", "Metrics for Prometheus.", Nothing, [], text("text/plain"));
-    api.add("get /healthz", "Whether the collector can reach its database.", Nothing, [], text("text/plain"));
-
-    let (message, problem) = (api.json::<Message>(), api.json::<Problem>());
+/// The routes that `table` makes, with their document for [`serve`].
+pub fn documented(table: fn() -> ApiRouter<Arc<App>>) -> Router<Arc<App>> {
+    let message = in_context(|context| {
+        let settings = SchemaSettings::draft2020_12()
+            .with(|settings| settings.definitions_path = "/components/schemas".into());
+        context.schema = settings.into_generator();
+        context.schema.subschema_for::<Alert>();
+        context.schema.subschema_for::<Message>()
+    });
+    let mut api = OpenApi::default();
+    let routes = table().finish_api_with(&mut api, |api| {
+        api.title("firstfault collector").version("1").default_response::<Refusal>()
+    });
+    let mut document = json!(api);
+    name_path_parameters(&mut document["paths"]);
     let bearer = json!({ "type": "http", "scheme": "bearer" });
-    json!({
-        "openapi": "3.1.0",
-        "info": { "title": "firstfault collector", "version": "1" },
-        "paths": api.paths,
-        "webhooks": { "alerts": { "post": {
-            "summary": "What a receiver of the kind `webhook` gets.",
-            "requestBody": body(&message),
-            "responses": { "2XX": { "description": "Delivered." } },
-        } } },
-        "components": {
-            "schemas": api.schemas.take_definitions(true),
-            "responses": { "Refusal": { "description": "Why the request was not served.", "content": problem } },
-            "securitySchemes": { "nodeToken": bearer, "adminToken": bearer },
-        },
-    })
+    document["components"]["securitySchemes"] = json!({ "nodeToken": bearer, "adminToken": bearer });
+    document["webhooks"]["alerts"]["post"] = json!({
+        "summary": "What a receiver of the kind `webhook` gets.",
+        "requestBody": { "required": true, "content": { "application/json": { "schema": message } } },
+        "responses": { "2XX": { "description": "Delivered." } },
+    });
+    routes.layer(Extension(Arc::new(document)))
 }
 
-impl Document {
-    fn json<T: JsonSchema>(&mut self) -> Value {
-        json!({ "application/json": { "schema": self.schemas.subschema_for::<T>() } })
-    }
+pub async fn serve(_: Reporter, Extension(document): Extension<Arc<Value>>) -> Json<Value> {
+    Json(Value::clone(&document))
+}
 
-    /// Adds the operation `route`, written as `method /path`.
-    fn add(
-        &mut self,
-        route: &str,
-        summary: &str,
-        needs: Needs,
-        query: impl Into<Vec<Value>>,
-        answer: Value,
-    ) -> &mut Value {
-        let (method, path) = route.split_once(' ').unwrap_or_default();
+/// A `Path<String>` has no field to name its parameter after, so the name comes from the route.
+fn name_path_parameters(paths: &mut Value) {
+    for (path, item) in paths.as_object_mut().into_iter().flatten() {
         let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-        let in_path = names.map(
-            |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }),
-        );
-        let security = match needs {
-            Needs::Nothing => json!([]),
-            Needs::AnyToken => json!([{ "nodeToken": [] }, { "adminToken": [] }]),
-            Needs::AdminToken => json!([{ "adminToken": [] }]),
-        };
-        let operation = &mut self.paths.entry(path).or_insert(Value::Null)[method];
-        *operation = json!({
-            "summary": summary,
-            "security": security,
-            "parameters": in_path.chain(query.into()).collect::<Vec<_>>(),
-            "responses": {
-                "200": { "description": "Done.", "content": answer },
-                "default": { "$ref": "#/components/responses/Refusal" },
-            },
-        });
-        operation
+        let named =
+            |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } });
+        if path.contains('{') {
+            item["parameters"] = names.map(named).collect();
+        }
     }
 }
 
-fn body(content: &Value) -> Value {
-    json!({ "required": true, "content": content })
+/// Says that a route may answer with text of `media_type`.
+pub fn answers<'a>(mut operation: TransformOperation<'a>, media_type: &str) -> TransformOperation<'a> {
+    let responses = &mut operation.inner_mut().responses.get_or_insert_default().responses;
+    let done = || ReferenceOr::Item(Response { description: "Done.".into(), ..Response::default() });
+    if let ReferenceOr::Item(response) = responses.entry(StatusCode::Code(200)).or_insert_with(done) {
+        response.content.insert(media_type.into(), MediaType::default());
+    }
+    operation
 }
 
-/// A parameter for each field of `T`.
-fn query<T: JsonSchema>() -> Vec<Value> {
-    let generator =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
-    let schema = generator.into_root_schema_for::<T>();
-    let fields = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
-    fields.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })).collect()
+fn accept(operation: &mut Operation, schemes: &[&str]) {
+    operation.security.extend(schemes.iter().map(|&scheme| [(scheme.to_owned(), Vec::new())].into()));
+}
+
+impl OperationInput for Admin {
+    fn operation_input(_: &mut GenContext, operation: &mut Operation) {
+        accept(operation, &["adminToken"]);
+    }
+}
+
+impl OperationInput for Reporter {
+    fn operation_input(_: &mut GenContext, operation: &mut Operation) {
+        accept(operation, &["nodeToken", "adminToken"]);
+    }
+}
+
+impl OperationInput for Reader {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        Reporter::operation_input(context, operation);
+        let uid = json!({ "type": "integer", "description": "The one user to answer for. The node token needs it." });
+        let headers = json_schema!({ "properties": { UID_HEADER: uid } });
+        let parameters = parameters_from_schema(context, headers, ParamLocation::Header);
+        add_parameters(context, operation, parameters);
+    }
+}
+
+impl OperationOutput for Refusal {
+    type Inner = Problem;
+
+    fn operation_response(context: &mut GenContext, operation: &mut Operation) -> Option<Response> {
+        Json::<Problem>::operation_response(context, operation)
+    }
 }

@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::Sql;
 
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/001_first.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../../migrations/001_first.sql"), include_str!("../../migrations/002_sessions.sql")];
 
 /// All or nothing, and safe when several collectors start at once.
 pub fn apply(sql: &mut Sql) -> Result<()> {

@@ -12,7 +12,7 @@ mod workers;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use firstfault_config::{Collector, DEFAULT_DATABASE};
+use firstfault_config::Collector;
 
 pub use value::{FromRow, Json, Param, Value};
 pub use workers::Database;
@@ -37,8 +37,7 @@ impl Location {
                     "collector.database: {scheme}:// is not known: give a path or a postgres:// URL"
                 )
             }
-            None if database == DEFAULT_DATABASE => Ok(Self::Sqlite(sqlite::default_file())),
-            None => Ok(Self::Sqlite(database.into())),
+            None => Ok(Self::Sqlite(settings.sqlite_file())),
         }
     }
 

@@ -1,36 +1,23 @@
 //! SQLite, with a write-ahead log that is synced at every commit.
 
-use std::fs::{self, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use firstfault_config::DEFAULT_DATABASE;
 use nix::unistd::{AccessFlags, access};
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, ToSql};
 
 use super::{Connection, Param, Value};
-
-/// The usual file, or for a user who may not write there, one in their own state folder.
-pub fn default_file() -> PathBuf {
-    let usual = PathBuf::from(DEFAULT_DATABASE);
-    let nearest = usual.ancestors().find(|path| path.exists());
-    if nearest.is_some_and(|path| access(path, AccessFlags::W_OK).is_ok()) {
-        return usual;
-    }
-    let folder = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let state = folder("XDG_STATE_HOME").or_else(|| Some(folder("HOME")?.join(".local/state")));
-    state.map_or(usual, |state| state.join("firstfault/records.db"))
-}
+use crate::private_file;
 
 pub fn open(file: &Path) -> Result<rusqlite::Connection> {
-    if !file.exists() {
-        file.parent().map(fs::create_dir_all).transpose()?;
-        // It holds every user's records, and SQLite would make it readable to all.
-        OpenOptions::new().append(true).create(true).mode(0o600).open(file)?;
+    // It holds every user's records, and SQLite would make it readable to all.
+    private_file::create(file, b"")?;
+    // SQLite would open it for reading only, and every post would then fail.
+    if let Err(error) = access(file, AccessFlags::R_OK | AccessFlags::W_OK) {
+        bail!("{}: {}", error.desc(), private_file::how_to_own(file));
     }
     let connection = rusqlite::Connection::open(file)?;
     connection.busy_timeout(Duration::from_secs(10))?;

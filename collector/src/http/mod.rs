@@ -2,8 +2,11 @@
 
 pub mod access;
 pub mod body;
+pub mod keys;
 pub mod listener;
 mod refusal;
+pub mod session;
+pub mod throttle;
 
 use std::sync::Arc;
 

@@ -10,7 +10,8 @@ use super::layout::{Page, page};
 use super::widgets::{self, age, incident_card, incident_state, record_table};
 use crate::api::records::Search;
 use crate::database::Sql;
-use crate::http::access::{Admin, feed_key};
+use crate::http::access::Admin;
+use crate::http::keys::feed_key;
 use crate::http::{Refusal, Shared};
 use crate::store::entries;
 use crate::store::incidents::{self, Incident, IncidentFilter, IncidentKind};
@@ -26,7 +27,7 @@ pub async fn incidents(
     let filter = IncidentFilter { kind: Some(IncidentKind::Failures), state: None, ..filter?.0 };
     let read = move |sql: &mut Sql| Ok((incidents::on_nodes(sql)?, incidents::list(sql, &filter)?));
     let (on_nodes, failures) = app.database.read(read).await?;
-    let key = feed_key(&app.setup()).map(|key| format!("?key={key}")).unwrap_or_default();
+    let key = format!("?key={}", feed_key(&app.setup()));
     let content = html! {
         (filters(&Search::default()))
         div #live {

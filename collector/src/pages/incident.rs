@@ -13,7 +13,6 @@ use super::widgets::{incident_card, record_table, records_url};
 use crate::api;
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
-use crate::incidents::Step;
 use crate::listing::RecordKind;
 use crate::store::entries::{self, Filter};
 use crate::store::incidents::IncidentKind;
@@ -54,7 +53,7 @@ pub async fn page(app: Shared, admin: Admin, id: Result<Path<i64>, PathRejection
 pub async fn advance(
     app: Shared,
     admin: Admin,
-    path: Result<Path<(i64, Step)>, PathRejection>,
+    path: Result<Path<api::incidents::Move>, PathRejection>,
     Form(pressed): Form<Pressed>,
 ) -> Result<Redirect, Refusal> {
     api::incidents::advance(app, admin, path).await.map(|_| back_to(&pressed.back))

@@ -21,7 +21,7 @@ pub fn page(app: &App, section: &str, title: &str, content: Markup) -> Page {
             }
         }
         span #pulse role="status" {}
-        @if setup.admin_token.is_some() && setup.settings.collector.trusted_proxy.header.is_none() {
+        @if setup.settings.collector.trusted_proxy.header.is_none() {
             form method="post" action="/sign-out" { button.plain { "Sign out" } }
         }
     };

@@ -1,15 +1,19 @@
 //! Trades the admin token for a session cookie.
 
-use axum::Form;
-use axum::http::StatusCode;
-use axum::http::header::SET_COOKIE;
+use std::net::SocketAddr;
+
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Extension, Form};
+use axum_extra::extract::CookieJar;
 use maud::html;
 use serde::Deserialize;
 
 use super::layout::{Page, frame};
-use crate::http::Shared;
-use crate::http::access::{self, Admin, SESSION_COOKIE, SESSION_SECONDS};
+use crate::http::access::Admin;
+use crate::http::keys::same_secret;
+use crate::http::session::Session;
+use crate::http::{Refusal, Shared};
 
 #[derive(Deserialize)]
 pub struct Credentials {
@@ -29,30 +33,32 @@ pub fn form(back: &str, complaint: Option<&str>) -> Page {
             h1 { "Sign in" }
             label { "Admin token" input type="password" name="token" autocomplete="current-password" autofocus required; }
             @if let Some(complaint) = complaint { p.complaint role="alert" { (complaint) } }
-            p.quiet { "It is in the file that " code { "collector.admin_token_file" } " names." }
+            p.quiet { "It is in the file that " code { "firstfault-collector check" } " names." }
             button.primary name="back" value=(back) { "Sign in" }
         }
     };
     frame("Sign in", html! {}, content)
 }
 
-pub async fn submit(app: Shared, Form(Credentials { token, back }): Form<Credentials>) -> Response {
+pub async fn submit(
+    app: Shared,
+    Extension(peer): Extension<SocketAddr>,
+    Form(Credentials { token, back }): Form<Credentials>,
+) -> Result<Response, Refusal> {
     let setup = app.setup();
-    let Some(session) =
-        access::new_session(&setup).filter(|_| access::matches(&setup.admin_token, token.trim()))
-    else {
-        return (StatusCode::UNAUTHORIZED, form(&back, Some("That is not the admin token."))).into_response();
-    };
-    let secure = if setup.tls.is_some() { "; Secure" } else { "" };
-    // Lax, so that a link in an alert opens its page. Posts from other sites carry no cookie.
-    let cookie = format!(
-        "{SESSION_COOKIE}={session}; Max-Age={SESSION_SECONDS}; Path=/; HttpOnly; SameSite=Lax{secure}"
-    );
-    ([(SET_COOKIE, cookie)], back_to(&back)).into_response()
+    if !same_secret(setup.admin_token.reveal(), token.trim()) {
+        app.throttle.hold(peer.ip()).await;
+        let again = form(&back, Some("That is not the admin token."));
+        return Ok((StatusCode::UNAUTHORIZED, again).into_response());
+    }
+    Ok((CookieJar::new().add(Session::new()?.cookie(&setup)), back_to(&back)).into_response())
 }
 
-pub async fn leave(_: Admin) -> impl IntoResponse {
-    ([(SET_COOKIE, format!("{SESSION_COOKIE}=; Max-Age=0; Path=/"))], Redirect::to("/sign-in"))
+pub async fn leave(app: Shared, _: Admin, headers: HeaderMap) -> Result<(CookieJar, Redirect), Refusal> {
+    if let Some(session) = Session::presented(&headers, &app.setup()) {
+        session.end(&app.database).await?;
+    }
+    Ok((CookieJar::from_headers(&headers).remove(Session::any_cookie()), Redirect::to("/sign-in")))
 }
 
 /// Goes to `path` if that is on this site, and else to the feed.

@@ -21,6 +21,8 @@ const NEWEST_FIRST: &str = "ORDER BY at_us DESC, launch DESC";
 pub struct Filter {
     /// `None` lists every kind.
     pub kind: Option<RecordKind>,
+    /// Only this user's, by the start of their ids. Unlike `user`, a job cannot forge that.
+    pub uid: Option<u32>,
     pub job: Option<String>,
     pub cause: Option<String>,
     pub user: Option<String>,
@@ -143,6 +145,14 @@ impl Filter {
     /// The conditions that an index can serve.
     fn conditions(&self) -> Conditions {
         let mut conditions = Conditions::default();
+        if let Some(uid) = self.uid {
+            // `.` is the character after `-`. A job has fewer records than a user, so its index leads.
+            let own = match self.job {
+                Some(_) => "EXISTS (SELECT 1 FROM launches WHERE number = launch AND id >= ? AND id < ?)",
+                None => "launch IN (SELECT number FROM launches WHERE id >= ? AND id < ?)",
+            };
+            conditions.and(own, &[&format!("{uid}-"), &format!("{uid}.")]);
+        }
         if let Some(name) = &self.job {
             // The spellings of `Job::is_called`.
             let task = name.trim_end_matches(']').split_once(['_', '.', '[']);

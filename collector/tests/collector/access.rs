@@ -3,12 +3,15 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use firstfault_tests::eventually;
 use firstfault_tests::make_certificates;
 use firstfault_tests::standalone::{
-    ADMIN_TOKEN, NODE_TOKEN, Standalone, bare_failure, is_installed, request,
+    ADMIN_TOKEN, NODE_TOKEN, Standalone, bare_failure, is_installed, request, write_secret,
 };
 use nix::sys::signal::Signal;
 
@@ -47,12 +50,18 @@ fn the_node_token_posts_and_fetches_by_id_but_cannot_browse() {
 #[test]
 fn settings_that_would_expose_records_are_refused_with_the_reason() {
     for (settings, reason) in [
-        (format!("listen: '0.0.0.0:0', {NO_TOKENS}"), "listens on loopback only"),
-        ("node_token_file: absent.token".into(), "cannot read the token file absent.token"),
+        ("listen: '0.0.0.0:0'".to_owned(), "the tokens would cross the network in the clear"),
+        ("trusted_proxy: {header: X-User}".into(), "set collector.trusted_proxy.secret_file"),
+        ("trusted_proxy: {header: X-User, secret_file: node.token}".into(), "are the same"),
+        ("admin_token_file: public".into(), "run `chmod o= public`"),
+        ("tls: {certificate_file: node.token, key_file: public}".into(), "run `chmod o= public`"),
+        ("node_token_file: absent.token".into(), "cannot read absent.token"),
         ("node_token_file: admin.token".into(), "are the same"),
         ("tls: {certificate_file: node.token, key_file: node.token}".into(), "cannot read a PEM private key"),
     ] {
         let collector = Standalone::plan(program(), None, &format!("collector: {{{settings}}}"));
+        fs::write(collector.file("public"), "s3cret").unwrap();
+        fs::set_permissions(collector.file("public"), fs::Permissions::from_mode(0o644)).unwrap();
         let output = collector.command().arg("check").output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && said.contains(reason), "{said}");
@@ -60,35 +69,131 @@ fn settings_that_would_expose_records_are_refused_with_the_reason() {
 }
 
 #[test]
-fn with_no_tokens_local_clients_are_served_but_not_another_sites_page() {
-    let collector = Store::Sqlite.collector(&format!("collector: {{{NO_TOKENS}}}"));
-    collector.post(&bare_failure("1", "alice", "n1"));
-    assert_eq!(status(&collector, "GET", "/api/v1/records", &[]), 200);
-    assert_eq!(status(&collector, "GET", "/api/v1/records", &[("Host", "other.test")]), 403);
-    assert_eq!(status(&collector, "POST", "/api/v1/records", &[("Origin", "http://other.test")]), 403);
+fn the_node_token_lists_only_the_records_of_the_one_user_whom_it_names() {
+    let collector = Store::Sqlite.collector("");
+    for id in ["100-a", "1000-a", "1000-b", "10000-a", "1000.a"] {
+        let mut record = bare_failure(id, "alice", "n1");
+        record["job"]["id"] = "7".into();
+        collector.post(&record);
+    }
+    let bearer = format!("Bearer {NODE_TOKEN}");
+    let ask = |path: &str, uid| {
+        let headers = [("Authorization", &*bearer), ("Firstfault-Uid", uid)];
+        request("GET", &format!("{}{path}", collector.url), &headers, b"").unwrap()
+    };
+    for query in ["", "job=7", "user=alice"] {
+        let listed = ask(&format!("/api/v1/records?{query}"), "1000").ok().list("records");
+        assert_eq!(listed.iter().map(|record| &record["id"]).collect::<Vec<_>>(), ["1000-b", "1000-a"]);
+    }
+    assert_eq!(["1000", "100", "*"].map(|uid| ask("/api/v1/records/1000-a", uid).status), [200, 404, 400]);
+    for path in ["/api/v1/incidents", "/api/v1/events", "/api/v1/nodes", "/records"] {
+        assert_eq!(ask(path, "1000").status, 403, "{path}");
+    }
 }
 
 #[test]
-fn a_proxys_header_counts_only_from_its_address_and_for_the_listed_users() {
+fn with_no_tokens_named_the_collector_makes_private_ones_and_keeps_them() {
+    let mut collector =
+        Standalone::plan(program(), None, &format!("collector: {{{NO_TOKENS}, database: db/r.db}}"));
+    assert!(collector.command().arg("check").output().unwrap().status.success());
+    assert!(!collector.file("db").exists());
+    collector.restart();
+    assert!(collector.server().log().contains("the new admin token is in db/admin.token"));
+    let [node, admin] = ["db/node.token", "db/admin.token"].map(|name| {
+        assert_eq!(fs::metadata(collector.file(name)).unwrap().permissions().mode() & 0o777, 0o600);
+        fs::read_to_string(collector.file(name)).unwrap().trim().to_owned()
+    });
+    collector.restart();
+    let statuses =
+        ["", &node, &admin].map(|token| collector.ask("GET", "/api/v1/records", token, b"").status);
+    assert_eq!(statuses, [401, 403, 200]);
+    assert_eq!(status(&collector, "POST", "/api/v1/records", &[]), 401);
+}
+
+#[test]
+fn a_proxys_header_counts_only_with_its_secret_from_its_address_and_for_the_listed_users() {
     let proxy = |address| {
-        format!("collector: {{trusted_proxy: {{header: X-User, addresses: [{address}], users: [ada]}}}}")
+        format!(
+            "collector: {{trusted_proxy: {{header: X-User, secret_file: proxy, addresses: [{address}], users: [ada]}}}}"
+        )
     };
-    let collector = Store::Sqlite.collector(&proxy("127.0.0.1"));
-    let as_user = |name| status(&collector, "GET", "/", &[("X-User", name)]);
-    assert_eq!([as_user("ada"), as_user("bob")], [200, 401]);
+    let mut collector = Standalone::plan(program(), None, &proxy("127.0.0.1"));
+    write_secret(&collector.file("proxy"), "right");
+    collector.restart();
+    let secret = |secret| ("Firstfault-Proxy-Secret", secret);
+    let (ada, bob) = (("X-User", "ada"), ("X-User", "bob"));
+    let with = |headers: &[_]| status(&collector, "GET", "/", headers);
+    assert_eq!(with(&[ada, secret("right")]), 200);
+    for forged in [&[ada][..], &[ada, secret("wrong")], &[bob, secret("right")], &[ada, bob, secret("right")]]
+    {
+        assert_eq!(with(forged), 401, "{forged:?}");
+    }
+    assert_eq!(
+        status(&collector, "POST", "/sign-out", &[ada, secret("right"), ("Origin", "http://other.test")]),
+        403
+    );
     collector.configure(&proxy("127.0.0.2"));
     reload(&collector, "reloaded");
-    assert_eq!(as_user("ada"), 401);
+    assert_eq!(with(&[ada, secret("right")]), 401);
+}
+
+#[test]
+fn wrong_tokens_are_slowed_down_and_lock_nobody_out() {
+    let collector = Store::Sqlite.collector("");
+    let began = Instant::now();
+    (0..12).for_each(|_| assert_eq!(collector.ask("GET", "/", "wrong", b"").status, 401));
+    assert!(began.elapsed() >= Duration::from_secs(1));
+    collector.post(&bare_failure("1", "alice", "n1"));
+}
+
+/// The cookie of a new session.
+fn sign_in(collector: &Standalone) -> String {
+    let form = [("Content-Type", "application/x-www-form-urlencoded")];
+    let body = format!("token={ADMIN_TOKEN}&back=//other.test");
+    let signed_in = request("POST", &format!("{}/sign-in", collector.url), &form, body.as_bytes()).unwrap();
+    assert_eq!(signed_in.headers["location"], "/");
+    signed_in.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+}
+
+/// Follows the event stream with `header`, runs `revoke` once it is open, and waits for its end.
+fn assert_stream_ends(collector: &Standalone, header: (&str, &str), revoke: impl FnOnce()) {
+    let opened = || collector.get("/metrics").text.contains(r#"route="/api/v1/events",code="200""#);
+    thread::scope(|scope| {
+        let stream = scope.spawn(|| status(collector, "GET", "/api/v1/events", &[header]));
+        eventually("the stream to open", || opened().then_some(()));
+        assert!(!stream.is_finished());
+        revoke();
+        assert_eq!(stream.join().unwrap(), 200);
+    });
+}
+
+#[test]
+fn signing_out_ends_that_session_and_its_event_stream_for_good() {
+    let mut collector = Store::Sqlite.collector("");
+    let (leaving, staying) = (sign_in(&collector), sign_in(&collector));
+    assert_stream_ends(&collector, ("Cookie", &leaving), || {
+        assert_eq!(status(&collector, "POST", "/sign-out", &[("Cookie", &leaving)]), 303);
+    });
+    collector.restart();
+    assert_eq!(
+        [&leaving, &staying].map(|cookie| status(&collector, "GET", "/", &[("Cookie", cookie)])),
+        [401, 200]
+    );
+}
+
+#[test]
+fn an_event_stream_ends_with_its_token() {
+    let collector = Store::Sqlite.collector("");
+    assert_stream_ends(&collector, ("Authorization", &format!("Bearer {ADMIN_TOKEN}")), || {
+        fs::write(collector.file("admin.token"), "new").unwrap();
+        reload(&collector, "reloaded");
+    });
 }
 
 #[test]
 fn a_reload_takes_a_new_token_and_ends_old_sessions_but_keeps_good_settings_over_bad() {
     let collector = Store::Sqlite.collector("");
-    let form = [("Content-Type", "application/x-www-form-urlencoded")];
-    let body = format!("token={ADMIN_TOKEN}&back=//other.test");
-    let signed_in = request("POST", &format!("{}/sign-in", collector.url), &form, body.as_bytes()).unwrap();
-    assert_eq!(signed_in.headers["location"], "/");
-    let cookie = signed_in.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let cookie = &*sign_in(&collector);
     let with = |cookie| status(&collector, "GET", "/", &[("Cookie", cookie)]);
     let prolonged = cookie.replace('=', "=9");
     assert_eq!([with(cookie), with(&prolonged)], [200, 401]);

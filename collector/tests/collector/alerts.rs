@@ -223,7 +223,7 @@ fn one_command_tests_every_receiver_and_says_which_failed() {
         mailbox.settings()
     );
     let collector = Standalone::plan(program(), None, &format!("alerts: {{receivers: {receivers}}}"));
-    std::fs::write(collector.file("chat.url"), &hook.url).unwrap();
+    firstfault_tests::standalone::write_secret(&collector.file("chat.url"), &hook.url);
     assert_eq!(stdout_of(collector.command().arg("test-alert")), "am: sent\nchat: sent\nmail: sent\n");
     assert_eq!(alertmanager.firing("FirstfaultEarlyWarning").len(), 1);
     assert_eq!(mailbox.mails()[0].subject, "[firstfault lab] this is a test alert");

@@ -42,10 +42,15 @@ fn every_operation_answers_and_refuses_as_the_document_says() {
     );
 
     for (path, operations) in document["paths"].as_object().unwrap() {
-        for (method, operation) in operations.as_object().unwrap() {
+        for (method, operation) in
+            operations.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters")
+        {
             let pointer = format!("/paths/{}/{method}", path.replace('/', "~1"));
-            let url =
-                path.replace("{id}", "1").replace("{host}", "n1").replace("events", "events?follow=false");
+            let url = path
+                .replace("{id}", "1")
+                .replace("{host}", "n1")
+                .replace("{step}", "acknowledge")
+                .replace("events", "events?follow=false");
             let body = if path.ends_with("records") {
                 json!(launch.report(0))
             } else {
@@ -55,15 +60,13 @@ fn every_operation_answers_and_refuses_as_the_document_says() {
                 assert_fits(&document, &format!("{pointer}/requestBody/{content}"), &body);
             }
             let schemes = operation["security"].to_string();
-            for (token, scheme) in [("", "[]"), (NODE_TOKEN, "nodeToken"), (ADMIN_TOKEN, "adminToken")] {
+            for (token, scheme) in [("", "null"), (NODE_TOKEN, "nodeToken"), (ADMIN_TOKEN, "adminToken")] {
                 let answer = collector.ask(&method.to_uppercase(), &url, token, body.to_string().as_bytes());
-                if schemes != "[]" && (token.is_empty() || !schemes.contains(scheme)) {
+                let lacks_uid =
+                    token == NODE_TOKEN && operation["parameters"].to_string().contains("firstfault-uid");
+                if schemes != "null" && (token.is_empty() || !schemes.contains(scheme) || lacks_uid) {
                     assert_eq!(answer.status, if token.is_empty() { 401 } else { 403 }, "{method} {path}");
-                    assert_fits(
-                        &document,
-                        &format!("/components/responses/Refusal/{content}"),
-                        &answer.json(),
-                    );
+                    assert_fits(&document, &format!("{pointer}/responses/default/{content}"), &answer.json());
                     continue;
                 }
                 let answer = answer.ok();

@@ -15,6 +15,18 @@ fn each_usual_slip_gets_its_line_its_key_and_its_remedy() {
         ("prefix:\n  zzz: 1", "2: prefix.zzz: unknown key; expected one of: wait, record_dir"),
         ("agent:\n\n  spool_limit: lots", "3: agent.spool_limit: `lots` is not a size: write it like 512M"),
         ("prefix:\n  wait: 30", "2: prefix.wait: `30` is not a duration: write it like 500ms, 30s"),
+        (
+            "collector:\n  keep_records: 6m",
+            "2: collector.keep_records: `6m` could be minutes or months: write 6min, or 183d",
+        ),
+        ("agent:\n  keep_records: 1 M", "2: agent.keep_records: `1 M` could be minutes or months"),
+        ("agent:\n  keep_records: 1y", "2: agent.keep_records: `1y` has no fixed length: write it in days"),
+        ("agent:\n  spool_limit: 256", "2: agent.spool_limit: `256` could be bytes or MiB"),
+        ("agent:\n  hang_after: never", "2: agent.hang_after: `never` is not a duration"),
+        (
+            "patterns:\n  advice: {deadlok: x}",
+            "2: patterns.advice.deadlok: unknown value `deadlok`; did you mean `deadlock`?",
+        ),
         ("agent:\n  warnings: maybe", "2: agent.warnings: found string \"maybe\", expected true or false"),
         ("agent: fast", "1: agent: found string \"fast\", expected indented keys such as `socket:`"),
         ("- agent", "1: found sequence, expected sections such as `agent:`"),

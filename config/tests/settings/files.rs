@@ -1,6 +1,7 @@
 //! Settings and token files, however an editor saved them.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use firstfault_config::{Settings, Token};
@@ -12,6 +13,7 @@ fn file(bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
     fs::write(&path, bytes).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
     (folder, path)
 }
 
@@ -61,9 +63,33 @@ fn a_token_is_one_word_and_never_shows_in_debug_output() {
     let token = Token::read(&file("\u{feff} s3cret\r\n").1).unwrap();
     assert_eq!((token.reveal(), &*format!("{token:?}")), ("s3cret", "Token(..)"));
     for (content, problem) in
-        [("\n", "is empty"), ("s3cret\nmore", "must hold one word"), (&"x".repeat(5000), "limit of 4 KiB")]
+        [("\n", "is empty"), ("s3cret\nmore", "must hold one word"), (&"x".repeat(70_000), "limit of 64 KiB")]
     {
         let error = Token::read(&file(content).1).unwrap_err().to_string();
         assert!(error.contains(problem) && !error.contains("s3cret"), "{error}");
+    }
+}
+
+#[test]
+fn a_token_that_others_can_read_or_replace_is_refused_with_a_command_that_mends_it() {
+    let (_folder, path) = file("s3cret");
+    for mode in [0o644, 0o602, 0o666] {
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        let error = Token::read(&path).unwrap_err().to_string();
+        let command = error.split('`').nth(1).unwrap();
+        assert!(std::process::Command::new("sh").args(["-c", command]).status().unwrap().success());
+        assert_eq!(Token::read(&path).unwrap().reveal(), "s3cret", "{error}");
+    }
+}
+
+#[test]
+fn a_token_may_go_in_the_clear_only_to_this_machine_unless_the_settings_allow_it() {
+    let (strict, lax) =
+        (Settings::default().endpoint, parse("endpoint: {allow_http: true}").unwrap().endpoint);
+    for url in ["https://head/a", "http://127.0.0.1:7463/a", "http://LOCALHOST/a", "http://[::1]:7463"] {
+        assert!(strict.check_cleartext(url).is_ok(), "{url}");
+    }
+    for url in ["http://head/a", "http://127.0.0.1.lab.test/", "http://localhost@head/", "http://0.0.0.0/"] {
+        assert!(strict.check_cleartext(url).is_err() && lax.check_cleartext(url).is_ok(), "{url}");
     }
 }

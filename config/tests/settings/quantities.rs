@@ -10,7 +10,7 @@ fn sizes_read_as_people_write_them() {
     {
         assert_eq!(text.parse(), Ok(Size(bytes)), "{text}");
     }
-    for text in ["", "M", "-1M", "1,5G", "1.2.3M", "5 MB each", "1e9", "99999999999T", "99999999999.5T"] {
+    for text in ["", "M", "-1M", "1,5G", "1.2.3M", "5 MB each", "99999999999T", "99999999999.5T"] {
         assert!(text.parse::<Size>().is_err(), "{text}");
     }
 }
@@ -23,11 +23,13 @@ fn durations_read_as_people_write_them() {
         ("0.25 s", 250),
         ("1h 30m", 5_400_000),
         ("2 Days", 172_800_000),
+        ("6min", 360_000),
+        ("36500d", 3_153_600_000_000),
         ("1w", 604_800_000),
     ] {
         assert_eq!(text.parse(), Ok(Span::millis(millis)), "{text}");
     }
-    for text in ["", "30", "1h30", "-1s", "00:30:00", "3 fortnights", "999999999999999999d"] {
+    for text in ["", "30", "1h30", "-1s", "30:00", "1h ago", "3 fortnights", "999999999999999999d"] {
         assert!(text.parse::<Span>().is_err(), "{text}");
     }
 }

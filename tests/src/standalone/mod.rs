@@ -7,6 +7,7 @@ mod receivers;
 mod server;
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -23,6 +24,12 @@ use crate::eventually;
 
 pub const NODE_TOKEN: &str = "token-of-the-nodes";
 pub const ADMIN_TOKEN: &str = "token-of-the-admins";
+
+/// Writes a token or a password as the programs want it: for its owner alone.
+pub fn write_secret(file: &Path, secret: &str) {
+    fs::write(file, secret).expect("a secret's file");
+    fs::set_permissions(file, fs::Permissions::from_mode(0o600)).expect("its mode");
+}
 
 /// The collector's program, running on a free port in a folder of its own.
 pub struct Standalone {
@@ -47,7 +54,7 @@ impl Standalone {
     pub fn plan(program: &Path, database: Option<&str>, changes: &str) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         for (file, token) in [("node.token", NODE_TOKEN), ("admin.token", ADMIN_TOKEN)] {
-            fs::write(folder.path().join(file), token).expect("a token file");
+            write_secret(&folder.path().join(file), token);
         }
         let database = database.unwrap_or("records.db").to_owned();
         let collector = Self {

@@ -4,7 +4,6 @@
 //! the token also asks each address directly, with a request that stores nothing.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use super::lookup::look_up;
@@ -48,13 +47,12 @@ pub fn can_ask(endpoint: &Endpoint, url: &str) -> bool {
 
 fn token_file(endpoint: &Endpoint) -> Option<Check> {
     let file = endpoint.token_file.as_ref()?;
-    let is_public = file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o004 != 0);
     Some(match endpoint.token() {
-        Ok(_) if is_public => Check::warn(
+        Err(error @ TokenError::Exposed { .. }) => Check::fail(
             "token",
-            format!("every user can read {}", file.display()),
-            "trust: any user could post records in a node's name",
-            "`chmod o-r` the file, and replace the token",
+            error.to_string(),
+            WAITING,
+            "run that command; with the token, any user could post records and read those of others",
         ),
         Ok(_) => Check::ok("token", file.display().to_string()),
         Err(TokenError::Unreadable { reason, .. }) if reason.kind() == ErrorKind::PermissionDenied => {

@@ -58,13 +58,13 @@ fn the_token_is_tried_on_the_collector_and_never_printed() {
             |request| if request.contains("Bearer right") { "404 Not Found" } else { "401 Unauthorized" },
         );
     sandbox.configure(&format!("url: 'http://{collector}/api/v1/records', token_file: token"), "");
-    assert_finds(&sandbox, 1, "FAIL token cannot read the token file token: No such file");
+    assert_finds(&sandbox, 1, "FAIL token cannot read token: No such file");
     sandbox.program("token", "wrong", 0o600);
     assert_finds(&sandbox, 1, &format!("FAIL collector {collector}: it refuses the token"));
     sandbox.program("token", "right-s3cret\n", 0o600);
     assert_finds(&sandbox, 0, &format!("ok collector {collector}: it answers"));
     sandbox.program("token", "right-s3cret\n", 0o644);
-    assert_finds(&sandbox, 0, "warn token every user can read token");
+    assert_finds(&sandbox, 1, "FAIL token token is open to other users: run `chmod o= token`");
     assert!(!doctor(&sandbox, &[]).1.contains("s3cret"));
 }
 

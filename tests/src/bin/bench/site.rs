@@ -36,7 +36,7 @@ collector:
         );
         let token = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
         for (name, text) in [("config.yaml", settings), ("node.token", token()), ("admin.token", token())] {
-            fs::write(site.path(name), text).expect("a settings file");
+            firstfault_tests::standalone::write_secret(&site.path(name), &text);
         }
         site.collector = Some(site.daemon(&mut site.command(binaries().join("firstfault-collector"))));
         eventually("the collector to listen", || TcpStream::connect(address).ok());
