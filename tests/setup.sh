@@ -58,3 +58,18 @@ install_test_tools() {
     install_packages "${packages[@]}"
     install_open_mpi_5
 }
+
+# Builds the last release, which the upgrade tests run beside today's programs, unless FIRSTFAULT_RELEASED_BIN has it.
+build_release() {
+    local commit=8171734 tree=${BUILT%/*}/released
+    [[ -z ${FIRSTFAULT_RELEASED_BIN:-} ]] || return 0
+    say "Building commit $commit"
+    if ! git cat-file -e "$commit^{commit}"; then
+        echo "This clone lacks that commit: run git fetch --unshallow." >&2
+        exit 1
+    fi
+    mkdir -p "$tree"
+    git archive "$commit" | tar -x -C "$tree"
+    cargo build --locked --manifest-path "$tree/Cargo.toml" --target-dir "$tree/target" --package firstfault --package firstfault-agent
+    export FIRSTFAULT_RELEASED_BIN=$tree/target/debug
+}

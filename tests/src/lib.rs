@@ -10,6 +10,7 @@ mod launcher;
 mod machine;
 mod node;
 mod scheduler;
+mod seed;
 pub mod standalone;
 
 pub use certificates::make_certificates;
@@ -20,3 +21,4 @@ pub use launcher::Launcher;
 pub use machine::{PATIENCE, binaries, cannot_run, eventually, free_port, poll, repository, stdout_of};
 pub use node::{Node, Spare};
 pub use scheduler::{Batch, Submission};
+pub use seed::guilty_rank;

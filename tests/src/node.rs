@@ -96,7 +96,12 @@ collector:
 
     /// Starts the agent and waits until it listens.
     pub fn start_agent(&self) {
-        self.start_daemon("agent");
+        self.start_agent_from("/srv/bin");
+    }
+
+    /// The same with the program in another of the node's folders.
+    pub fn start_agent_from(&self, folder: &str) {
+        self.start_daemon_from(folder, "agent");
         let sockets = format!("/proc/{}/net/unix", self.agent_pid());
         let descriptors = format!("/proc/{}/fd", self.agent_pid());
         // A killed agent leaves its socket file behind, so the file's presence proves nothing.
@@ -129,10 +134,16 @@ collector:
         text_of(&self.cluster.outside(&self.daemon_file("agent", "log")))
     }
 
-    /// Daemons use the machine's network: the process connector answers in no other.
+    /// Starts the `agent` or the `collector`.
     pub fn start_daemon(&self, daemon: &str) {
+        self.start_daemon_from("/srv/bin", daemon);
+    }
+
+    /// Daemons use the machine's network: the process connector answers in no other.
+    fn start_daemon_from(&self, folder: &str, daemon: &str) {
         let (log, pid) = (self.daemon_file(daemon, "log"), self.daemon_file(daemon, "pid"));
-        let script = format!("setsid env --default-signal firstfault-{daemon} >>{log} 2>&1 & echo $! >{pid}");
+        let script =
+            format!("setsid env --default-signal {folder}/firstfault-{daemon} >>{log} 2>&1 & echo $! >{pid}");
         stdout_of(self.cluster.lab().args(["exec", "--host-net", &self.name, "bash", "-c", &script]));
     }
 

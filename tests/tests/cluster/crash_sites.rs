@@ -3,7 +3,7 @@
 //! `CRASH_REPEATS=20` runs each fault that many times.
 
 use firstfault_record::{Cause, CodeOwner, Detail, Verdict};
-use firstfault_tests::{Cluster, Job, Launcher, Submission, repository};
+use firstfault_tests::{Cluster, Job, Launcher, Submission, guilty_rank, repository};
 
 use crate::assert_blames;
 
@@ -19,7 +19,7 @@ fn submit<'a>(cluster: &'a Cluster, line: &str) -> Job<'a> {
 
 /// Ranks 0 and 1 are on the launcher's own node.
 fn submit_fault<'a>(cluster: &'a Cluster, launcher: Launcher, mode: &str) -> Job<'a> {
-    submit(cluster, &launcher.fault(mode, fastrand::u32(2..6)))
+    submit(cluster, &launcher.fault(mode, guilty_rank(2..6)))
 }
 
 /// Asserts that the verdict and the report name `function`, and a line of `source` that holds `code`.

@@ -1,14 +1,14 @@
 //! The main job: a rank dies, and its first fault reaches the user and the collector.
 
 use firstfault_record::{Cause, Confidence, Scheduler};
-use firstfault_tests::{Cluster, Job, Launcher, Submission};
+use firstfault_tests::{Cluster, Job, Launcher, Submission, guilty_rank};
 
 use crate::assert_blames;
 
 const LAUNCHERS: [Launcher; 3] = [Launcher::OpenMpi4, Launcher::Hydra, Launcher::SrunPmix];
 
 fn submit<'a>(cluster: &'a Cluster, launcher: Launcher, mode: &str) -> Job<'a> {
-    cluster.submit(Submission::slurm(launcher.fault(mode, fastrand::u32(0..6))))
+    cluster.submit(Submission::slurm(launcher.fault(mode, guilty_rank(0..6))))
 }
 
 fn check(job: &Job, cause: Cause) {

@@ -1,7 +1,7 @@
 //! The shapes that a launch takes: scripts, threads, MPMD, arrays, requeues, other launchers.
 
 use firstfault_record::{Cause, Scheduler};
-use firstfault_tests::{Batch, Launcher, PATIENCE, Submission, eventually};
+use firstfault_tests::{Batch, Launcher, PATIENCE, Submission, eventually, guilty_rank};
 
 use crate::{assert_blames, assert_verdict, job_on, monitored_node};
 
@@ -143,8 +143,7 @@ fn a_job_without_the_prefix_gets_a_record_from_the_kernels_evidence() {
         (Batch::Lsf, Scheduler::Lsf, "illegal", Cause::IllegalInstruction),
         (Batch::Pbs, Scheduler::Pbs, "abort", Cause::Abort),
     ];
-    let script =
-        |mode| format!("{} faults-ompi4 {mode} {}", Launcher::OpenMpi4.command(), fastrand::u32(0..6));
+    let script = |mode| format!("{} faults-ompi4 {mode} {}", Launcher::OpenMpi4.command(), guilty_rank(0..6));
     let jobs = cases.map(|(batch, scheduler, mode, cause)| {
         (cluster.submit(Submission::new(batch, script(mode))), scheduler, cause)
     });

@@ -1,16 +1,18 @@
 //! End-to-end tests on one real cluster, which all of them share. `docs/testing.md` describes it.
 
 use std::ops::Deref;
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::LazyLock;
 
 use firstfault_record::{Cause, Record};
 use firstfault_tests::{Batch, Cluster, Job, Node, SlurmVariant, Spare, Submission, cannot_run};
+
+use turns::Turn;
 
 /// The cluster, for a test that leaves n1 to n3 as they are. Such tests run together.
 macro_rules! shared_cluster {
     () => {
         match $crate::cluster() {
-            Some(lock) => $crate::share(lock),
+            Some(cluster) => $crate::Shared { cluster, _turn: $crate::Turn::shared() },
             None => return,
         }
     };
@@ -20,7 +22,7 @@ macro_rules! shared_cluster {
 macro_rules! whole_cluster {
     () => {
         match $crate::cluster() {
-            Some(lock) => $crate::Whole::take(lock),
+            Some(cluster) => $crate::Whole { cluster, slurm_changed: false, _turn: $crate::Turn::alone() },
             None => return,
         }
     };
@@ -38,10 +40,12 @@ mod shared_memory;
 mod site_hooks;
 mod storms;
 mod suspect_node;
+mod turns;
+mod upgrade;
 mod users;
 
-fn cluster() -> Option<&'static RwLock<Cluster>> {
-    static CLUSTER: LazyLock<RwLock<Cluster>> = LazyLock::new(|| RwLock::new(Cluster::start("cluster")));
+fn cluster() -> Option<&'static Cluster> {
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start("cluster"));
     match Cluster::obstacle() {
         Some(obstacle) => {
             cannot_run(obstacle);
@@ -51,21 +55,27 @@ fn cluster() -> Option<&'static RwLock<Cluster>> {
     }
 }
 
-fn share(lock: &RwLock<Cluster>) -> RwLockReadGuard<'_, Cluster> {
-    lock.read().unwrap_or_else(PoisonError::into_inner)
+struct Shared {
+    cluster: &'static Cluster,
+    _turn: Turn,
+}
+
+impl Deref for Shared {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        self.cluster
+    }
 }
 
 /// Sole use of the cluster. Sizes, agents, crashed nodes and Slurm are put right afterwards.
 struct Whole {
-    cluster: RwLockWriteGuard<'static, Cluster>,
+    cluster: &'static Cluster,
     slurm_changed: bool,
+    _turn: Turn,
 }
 
 impl Whole {
-    fn take(lock: &'static RwLock<Cluster>) -> Self {
-        Self { cluster: lock.write().unwrap_or_else(PoisonError::into_inner), slurm_changed: false }
-    }
-
     fn change_slurm(&mut self, variant: SlurmVariant) {
         self.slurm_changed = true;
         self.cluster.set_slurm(variant);
@@ -76,7 +86,7 @@ impl Deref for Whole {
     type Target = Cluster;
 
     fn deref(&self) -> &Cluster {
-        &self.cluster
+        self.cluster
     }
 }
 

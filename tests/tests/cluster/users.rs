@@ -3,7 +3,7 @@
 use std::fs;
 
 use firstfault_record::{Cause, ObserverKind, Record};
-use firstfault_tests::{Launcher, Submission};
+use firstfault_tests::{Launcher, Submission, guilty_rank};
 
 use crate::assert_blames;
 
@@ -42,7 +42,7 @@ fn with_no_agent_and_no_collector_the_rank_prefix_covers_remote_nodes() {
         node.set_shm(Some("48M"));
     }
     let submit = |launcher: Launcher, mode| {
-        let (mpirun, program, rank) = (launcher.command(), launcher.program(), fastrand::u32(2..6));
+        let (mpirun, program, rank) = (launcher.command(), launcher.program(), guilty_rank(2..6));
         let script =
             format!("firstfault --record record.json {mpirun} firstfault rank {program} {mode} {rank}");
         cluster.submit(Submission::slurm(script))
