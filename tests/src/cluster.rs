@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::launcher::open_mpi_5;
 use crate::machine::{WORK_DIR, text_of};
-use crate::{Collector, Launcher, Node, Spare, binaries, eventually, repository, stdout_of};
+use crate::{Batch, Collector, Launcher, Node, Spare, binaries, eventually, repository, stdout_of};
 
 /// How Slurm is set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +56,8 @@ impl Cluster {
         let dir = std::env::var_os("LAB_DIR").map_or(Path::new(WORK_DIR).join(name), PathBuf::from);
         fs::create_dir_all(&dir).expect("the cluster's folder");
         let mut hold = Command::new("flock");
-        hold.arg("--close").arg(&dir).arg(repository().join("tests/lab/lab")).args(["hold", "--sge"]);
+        hold.arg("--close").arg(&dir).arg(repository().join("tests/lab/lab")).arg("hold");
+        hold.args(Batch::Sge.is_installed().then_some("--sge"));
         hold.env("LAB_DIR", &dir).envs(open_mpi_5().map(|tree| ("LAB_OMPI5", tree)));
         // In a group of its own it outlives a Ctrl-C, and cleans up after it.
         let mut keeper =

@@ -39,8 +39,8 @@ impl Cluster {
         let dir = format!("/srv/shared/job-{serial}");
         let site = if submission.batch == Batch::Sge { SGE_HOSTS_FOR_OPEN_MPI_5 } else { "" };
         let script = format!(
-            "#!/bin/bash\nexport FAULT_TRUTH={dir}/truth PATH=/srv/bin:$PATH\n{site}{}\n",
-            submission.script
+            "#!{}\nexport FAULT_TRUTH={dir}/truth PATH=/srv/bin:$PATH\n{site}{}\n",
+            submission.shell, submission.script
         );
         let outside = self.outside(&dir);
         fs::create_dir(&outside).expect("the job's folder");

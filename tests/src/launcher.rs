@@ -1,6 +1,6 @@
 //! The MPI launchers, and the build of the fault program that suits each.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::machine::WORK_DIR;
 
@@ -11,7 +11,7 @@ pub enum Launcher {
     OpenMpi5,
     /// MPICH's `mpirun`.
     Hydra,
-    /// `srun` with Open MPI 4.
+    /// `srun` with the system's Open MPI.
     SrunPmix,
     /// `srun` with MPICH.
     SrunPmi2,
@@ -56,9 +56,13 @@ impl Launcher {
         format!("firstfault {} {} {mode} {rank}", self.command(), self.program())
     }
 
-    /// Open MPI 5 is not among Debian's packages, so it may be missing.
+    /// Debian 12 has only Open MPI 4, and later ones only Open MPI 5.
     pub fn is_installed(self) -> bool {
-        self != Self::OpenMpi5 || open_mpi_5().is_some()
+        match self {
+            Self::OpenMpi4 => Path::new("/usr/bin/orted").exists(),
+            Self::OpenMpi5 => open_mpi_5().is_some(),
+            _ => true,
+        }
     }
 }
 

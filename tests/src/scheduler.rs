@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 
 use crate::machine::text_of;
 use crate::{Cluster, Job, eventually};
@@ -27,14 +28,21 @@ impl Batch {
             Self::Pbs => "pbs",
         }
     }
+
+    /// The system of `lab/in-debian` has no Grid Engine.
+    pub fn is_installed(self) -> bool {
+        self != Self::Sge || Path::new("/usr/sbin/sge_qmaster").exists()
+    }
 }
 
 /// What to ask a scheduler for.
 #[derive(Clone, Debug)]
 pub struct Submission {
     pub batch: Batch,
-    /// Bash. It starts in the job's own folder.
+    /// It starts in the job's own folder.
     pub script: String,
+    /// The script's `#!` line, which only Slurm obeys.
+    pub shell: &'static str,
     /// `alice` or `bob`.
     pub user: &'static str,
     /// The script runs on the first. Grid Engine takes only that one and their number from here.
@@ -55,6 +63,7 @@ impl Submission {
         Self {
             batch,
             script: script.into(),
+            shell: "/bin/bash",
             user: "alice",
             hosts: Cluster::COMPUTE.map(String::from).into(),
             ranks_per_host: 2,

@@ -5,6 +5,7 @@ mod run;
 mod scenario;
 mod score;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -57,10 +58,9 @@ fn main() -> ExitCode {
         cannot_run(obstacle);
         return ExitCode::SUCCESS;
     }
-    if scenarios.iter().any(|scenario| !scenario.launcher.is_installed()) {
-        cannot_run("Open MPI 5 is missing; tests/run installs it");
-        scenarios.retain(|scenario| scenario.launcher.is_installed());
-    }
+    let missing: BTreeSet<_> = scenarios.iter().filter_map(|scenario| scenario.missing_tool()).collect();
+    missing.iter().for_each(|tool| cannot_run(&format!("{tool} is not installed")));
+    scenarios.retain(|scenario| scenario.missing_tool().is_none());
 
     let started = Instant::now();
     let cluster = Cluster::start("matrix");

@@ -143,6 +143,7 @@ fn stage(batch: Batch, launcher: Launcher, fault: &Fault) -> Option<Stage> {
     Some(match (fault.name, batch, launcher) {
         ("shm", ..) => shm("48M"),
         // Just over one segment, so that the library's check at start-up passes.
+        ("shm-mpi", _, Launcher::SrunPmix) if !Launcher::OpenMpi4.is_installed() => shm("18M"),
         ("shm-mpi", _, Launcher::OpenMpi4 | Launcher::SrunPmix) => shm("4480K"),
         ("shm-mpi", _, Launcher::OpenMpi5) => shm("18M"),
         ("oom" | "oom-burst", Batch::Sge, _) => Stage::Alone { shm: None, memory: Some("512M") },
@@ -161,6 +162,12 @@ fn stage(batch: Batch, launcher: Launcher, fault: &Fault) -> Option<Stage> {
 impl Scenario {
     pub fn is_quick(&self) -> bool {
         QUICK.contains(&self.name.as_str())
+    }
+
+    /// The scheduler or launcher that this machine lacks for it.
+    pub fn missing_tool(&self) -> Option<&'static str> {
+        let batch = (!self.batch.is_installed()).then_some(self.batch.name());
+        batch.or((!self.launcher.is_installed()).then_some(self.launcher.name()))
     }
 
     pub fn submission(&self) -> Submission {
