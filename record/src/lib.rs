@@ -21,6 +21,7 @@ mod output;
 mod rank;
 mod record;
 mod stacks;
+mod trim;
 mod verdict;
 
 pub use crash::*;

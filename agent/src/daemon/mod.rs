@@ -157,7 +157,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     let listener = socket::listen(&settings.agent.socket)?;
     let (socket, (tell, mut news)) = (settings.agent.socket.clone(), mpsc::unbounded_channel());
     let agent = Rc::new(Agent {
-        store: Store::open(&settings.agent.state_dir, settings.agent.spool_limit.0)?,
+        store: Store::open(&settings.agent)?,
         watcher: watch::start(Scope::Node, &settings, move |news| drop(tell.send(news)))?,
         site: Arc::new(Site::new(&settings)).into(),
         settings: Rc::new(settings).into(),
@@ -215,6 +215,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     std::iter::from_fn(|| news.try_recv().ok()).for_each(|news| agent.on_news(news));
     tokio::task::yield_now().await;
     let _ = timeout(FAREWELL, agent.keeping.lock()).await;
+    let _ = timeout(FAREWELL, agent.store.with(|disk| disk.spool.flush())).await;
     // Without this the collector would take the silence for a lost node.
     let goodbye = Heartbeat { stopping: true, ..heartbeat::compose(&agent, Duration::ZERO).await };
     let _ = timeout(FAREWELL, agent.endpoint().beat(&goodbye)).await;

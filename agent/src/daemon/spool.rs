@@ -2,7 +2,8 @@
 //!
 //! `spool/NAME.json` is a request's body as it will be posted, written whole and synced. A later
 //! snapshot under one name replaces the earlier. What is torn, or refused for good, moves to
-//! `refused/`. While the disk will not take a record, it waits in memory.
+//! `refused/`. While the disk will not take a record, it waits in a reserve folder beside the socket,
+//! which is in memory and outlives the agent, or failing that in the agent's own memory.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -21,7 +22,14 @@ struct Item {
     /// Rises with each replacement, so that an acknowledgement of the old does not remove the new.
     version: u64,
     bytes: u64,
-    in_memory: Option<Vec<u8>>,
+    place: Place,
+}
+
+#[derive(PartialEq)]
+enum Place {
+    Disk,
+    Reserve(PathBuf),
+    Memory(Vec<u8>),
 }
 
 /// A record to post.
@@ -41,6 +49,7 @@ pub(super) struct Counts {
 
 pub(super) struct Spool {
     directory: PathBuf,
+    reserve: Option<PathBuf>,
     refused: PathBuf,
     pub limit_bytes: u64,
     /// Next to go first.
@@ -51,22 +60,59 @@ pub(super) struct Spool {
 
 impl Spool {
     /// Picks up what an earlier run left.
-    pub(super) fn open(state_dir: &Path, limit_bytes: u64) -> Self {
+    pub(super) fn open(state_dir: &Path, reserve: Option<PathBuf>, limit_bytes: u64) -> Self {
         let (directory, refused) = (state_dir.join("spool"), state_dir.join("refused"));
-        for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
-            if entry.path().extension().is_some_and(|extension| extension == "draft") {
-                let _ = fs::remove_file(entry.path());
+        let counts = Counts { refused: folder::json_files(&refused).len() as u64, ..Counts::default() };
+        let folders: Vec<PathBuf> = [directory.clone()].into_iter().chain(reserve.clone()).collect();
+        let mut spool =
+            Self { directory, reserve, refused, limit_bytes, items: VecDeque::new(), versions: 0, counts };
+        // The reserve comes last, since what it holds is newer than its namesake on the disk.
+        for folder in folders {
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                if entry.path().extension().is_some_and(|extension| extension == "draft") {
+                    let _ = fs::remove_file(entry.path());
+                }
+            }
+            for (_, path) in folder::json_files(&folder).into_iter().rev() {
+                let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let bytes = path.metadata().map_or(0, |metadata| metadata.len());
+                spool.note(
+                    &name,
+                    bytes,
+                    if folder == spool.directory { Place::Disk } else { Place::Reserve(path) },
+                );
             }
         }
-        let items =
-            folder::json_files(&directory).into_iter().rev().zip(0..).filter_map(|((_, path), version)| {
-                let name = path.file_stem()?.to_str()?.to_owned();
-                Some(Item { name, version, bytes: path.metadata().ok()?.len(), in_memory: None })
-            });
-        let items: VecDeque<Item> = items.collect();
-        let counts = Counts { refused: folder::json_files(&refused).len() as u64, ..Counts::default() };
-        let versions = items.back().map_or(0, |item| item.version);
-        Self { directory, refused, limit_bytes, items, versions, counts }
+        spool
+    }
+
+    fn note(&mut self, name: &str, bytes: u64, place: Place) {
+        self.versions += 1;
+        let item = Item { name: name.to_owned(), version: self.versions, bytes, place };
+        match self.items.iter_mut().find(|known| known.name == name) {
+            Some(known) => *known = item,
+            None => self.items.push_back(item),
+        }
+    }
+
+    fn reserve_path(&self, name: &str) -> Option<PathBuf> {
+        Some(self.reserve.as_ref()?.join(format!("{name}.json")))
+    }
+
+    fn read(&self, item: &Item) -> std::io::Result<Vec<u8>> {
+        match &item.place {
+            Place::Disk => fs::read(self.path(&item.name)),
+            Place::Reserve(path) => fs::read(path),
+            Place::Memory(body) => Ok(body.clone()),
+        }
+    }
+
+    /// If this fails the record is posted again after a restart, which is harmless.
+    fn remove_files(&self, name: &str) {
+        self.reserve_path(name)
+            .into_iter()
+            .chain([self.path(name)])
+            .for_each(|path| drop(fs::remove_file(path)));
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -77,32 +123,54 @@ impl Spool {
         Counts { waiting: self.items.len() as u64, ..self.counts.clone() }
     }
 
-    fn write(&mut self, name: &str, body: &[u8]) -> bool {
+    fn write_to_disk(&mut self, name: &str, body: &[u8]) -> bool {
         let written = make_private_directory(&self.directory)
             .and_then(|()| write_atomically(&self.path(name), body, true));
         let problem = written.err().map(|error| format!("{}: {error}", self.directory.display()));
-        if let Some(problem) = problem.as_ref().filter(|_| self.counts.error.is_none()) {
-            warn!("records wait in memory, since the spool cannot be written: {problem}");
+        match &problem {
+            None => drop(self.reserve_path(name).map(fs::remove_file)),
+            Some(problem) if self.counts.error.is_none() => {
+                warn!("records wait in memory, since the spool cannot be written: {problem}");
+            }
+            Some(_) => {}
         }
         self.counts.error = problem;
         self.counts.error.is_none()
     }
 
     pub(super) fn put(&mut self, name: &str, body: Vec<u8>) {
-        self.versions += 1;
-        let (bytes, on_disk) = (body.len() as u64, self.write(name, &body));
-        let item = Item {
-            name: name.to_owned(),
-            version: self.versions,
-            bytes,
-            in_memory: (!on_disk).then_some(body),
+        let bytes = body.len() as u64;
+        let place = if self.write_to_disk(name, &body) {
+            Place::Disk
+        } else {
+            let reserved =
+                self.reserve_path(name).filter(|path| write_atomically(path, &body, false).is_ok());
+            reserved.map_or(Place::Memory(body), Place::Reserve)
         };
-        match self.items.iter_mut().find(|known| known.name == name) {
-            Some(known) => *known = item,
-            None => self.items.push_back(item),
-        }
+        self.note(name, bytes, place);
         self.trim(self.limit_bytes, |_| true);
-        self.trim(MEMORY_LIMIT_BYTES, |item| item.in_memory.is_some());
+        self.trim(MEMORY_LIMIT_BYTES, |item| item.place != Place::Disk);
+    }
+
+    /// The last try, as the agent stops, to get every record onto the disk.
+    pub(super) fn flush(&mut self) {
+        for mut item in std::mem::take(&mut self.items) {
+            if item.place != Place::Disk
+                && self.read(&item).is_ok_and(|body| self.write_to_disk(&item.name, &body))
+            {
+                item.place = Place::Disk;
+            }
+            match &item.place {
+                Place::Disk => {}
+                Place::Reserve(path) => {
+                    warn!("{} waits for the next start; a reboot would lose it", path.display())
+                }
+                Place::Memory(_) => {
+                    error!("lost the undelivered record {}: it can be written nowhere", item.name)
+                }
+            }
+            self.items.push_back(item);
+        }
     }
 
     /// Drops the oldest of some items, but never the last, until they fit.
@@ -115,7 +183,7 @@ impl Spool {
             let oldest = counted().min_by_key(|(_, item)| item.version).map(|(index, _)| index);
             if let Some(item) = oldest.and_then(|index| self.items.remove(index)) {
                 error!("the spool is full: dropped the undelivered record {}", item.name);
-                let _ = fs::remove_file(self.path(&item.name));
+                self.remove_files(&item.name);
                 self.counts.dropped += 1;
             }
         }
@@ -125,18 +193,18 @@ impl Spool {
     pub(super) fn next(&mut self) -> Option<Parcel> {
         loop {
             let mut item = self.items.pop_front()?;
-            let body = item.in_memory.clone().map_or_else(|| fs::read(self.path(&item.name)), Ok);
+            let body = self.read(&item);
             let body = body.and_then(|body| Ok(serde_json::from_slice::<IgnoredAny>(&body).map(|_| body)?));
             match body {
                 Ok(body) => {
-                    if item.in_memory.is_some() && self.write(&item.name, &body) {
-                        item.in_memory = None;
+                    if item.place != Place::Disk && self.write_to_disk(&item.name, &body) {
+                        item.place = Place::Disk;
                     }
                     let parcel = Parcel { name: item.name.clone(), version: item.version, body };
                     self.items.push_back(item);
                     return Some(parcel);
                 }
-                Err(error) => self.set_aside(&item.name, None, &format!("it is damaged: {error}")),
+                Err(error) => self.set_aside(&item, &format!("it is damaged: {error}")),
             }
         }
     }
@@ -149,23 +217,26 @@ impl Spool {
 
     pub(super) fn delivered(&mut self, parcel: &Parcel) {
         if self.take(parcel).is_some() {
-            // If this fails the record is posted again after a restart, which is harmless.
-            let _ = fs::remove_file(self.path(&parcel.name));
+            self.remove_files(&parcel.name);
         }
     }
 
     pub(super) fn refuse(&mut self, parcel: &Parcel, why: &str) {
         if let Some(item) = self.take(parcel) {
-            self.set_aside(&item.name, item.in_memory.as_deref(), why);
+            self.set_aside(&item, why);
         }
     }
 
-    fn set_aside(&mut self, name: &str, body: Option<&[u8]>, why: &str) {
+    fn set_aside(&mut self, item: &Item, why: &str) {
+        let name = &item.name;
         let place = self.refused.join(format!("{name}.json"));
-        let moved = make_private_directory(&self.refused).and_then(|()| match body {
-            Some(body) => write_atomically(&place, body, false),
-            None => fs::rename(self.path(name), &place),
+        let moved = make_private_directory(&self.refused).and_then(|()| match item.place {
+            Place::Disk => fs::rename(self.path(name), &place),
+            _ => write_atomically(&place, &self.read(item)?, false),
         });
+        if moved.is_ok() {
+            self.remove_files(name);
+        }
         match moved {
             Ok(()) => warn!("set aside {}: {why}", place.display()),
             Err(error) => error!("cannot deliver or set aside the record {name} ({error}): {why}"),
@@ -190,12 +261,12 @@ mod tests {
     #[test]
     fn records_outlive_the_agent_and_a_torn_one_blocks_nothing() {
         let state = tempfile::tempdir().unwrap();
-        Spool::open(state.path(), 1000).put("whole", b"[1]".into());
+        Spool::open(state.path(), None, 1000).put("whole", b"[1]".into());
         fs::write(state.path().join("spool/torn.json"), "{\"id\":").unwrap();
-        let mut spool = Spool::open(state.path(), 1000);
+        let mut spool = Spool::open(state.path(), None, 1000);
         assert_eq!(drain(&mut spool), ["[1]"]);
         assert!(state.path().join("refused/torn.json").exists());
-        assert!(drain(&mut Spool::open(state.path(), 1000)).is_empty());
+        assert!(drain(&mut Spool::open(state.path(), None, 1000)).is_empty());
     }
 
     #[test]
@@ -205,13 +276,13 @@ mod tests {
         fs::create_dir(state.path().join("spool")).unwrap();
         fs::write(state.path().join("spool/61001-0123456789abcdef01234567.1798207326352288.json"), record)
             .unwrap();
-        assert_eq!(drain(&mut Spool::open(state.path(), 1 << 20)), [record]);
+        assert_eq!(drain(&mut Spool::open(state.path(), None, 1 << 20)), [record]);
     }
 
     #[test]
     fn an_old_snapshots_acknowledgement_does_not_remove_the_new() {
         let state = tempfile::tempdir().unwrap();
-        let mut spool = Spool::open(state.path(), 1000);
+        let mut spool = Spool::open(state.path(), None, 1000);
         spool.put("a", b"[1]".into());
         let old = spool.next().unwrap();
         spool.put("a", b"[2]".into());
@@ -222,7 +293,7 @@ mod tests {
     #[test]
     fn a_full_spool_drops_the_oldest_and_counts_it() {
         let state = tempfile::tempdir().unwrap();
-        let mut spool = Spool::open(state.path(), 7);
+        let mut spool = Spool::open(state.path(), None, 7);
         (1..=3).for_each(|n| spool.put(&n.to_string(), format!("[{n}]").into()));
         assert_eq!((spool.counts().dropped, drain(&mut spool)), (1, vec!["[2]".into(), "[3]".into()]));
     }
@@ -231,11 +302,38 @@ mod tests {
     fn records_wait_in_memory_until_the_disk_is_back() {
         let state = tempfile::tempdir().unwrap();
         fs::write(state.path().join("spool"), "in the way").unwrap();
-        let mut spool = Spool::open(state.path(), 1000);
+        let mut spool = Spool::open(state.path(), None, 1000);
         spool.put("a", b"[1]".into());
         assert!(spool.counts().error.is_some() && spool.next().is_some());
         fs::remove_file(state.path().join("spool")).unwrap();
         spool.next().unwrap();
-        assert_eq!(drain(&mut Spool::open(state.path(), 1000)), ["[1]"]);
+        assert_eq!(drain(&mut Spool::open(state.path(), None, 1000)), ["[1]"]);
+    }
+
+    #[test]
+    fn a_clean_stop_writes_what_waited_in_memory() {
+        let state = tempfile::tempdir().unwrap();
+        fs::write(state.path().join("spool"), "in the way").unwrap();
+        let mut spool = Spool::open(state.path(), None, 1000);
+        spool.put("a", b"[1]".into());
+        fs::remove_file(state.path().join("spool")).unwrap();
+        spool.flush();
+        assert_eq!(drain(&mut Spool::open(state.path(), None, 1000)), ["[1]"]);
+    }
+
+    #[test]
+    fn the_reserve_keeps_the_newest_snapshot_through_a_kill_while_the_disk_fails() {
+        let (state, reserve) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let open = || Spool::open(state.path(), Some(reserve.path().into()), 1000);
+        let (disk, away) = (state.path().join("spool"), state.path().join("away"));
+        let mut spool = open();
+        spool.put("a", b"[1]".into());
+        fs::rename(&disk, &away).unwrap();
+        fs::write(&disk, "in the way").unwrap();
+        spool.put("a", b"[2]".into());
+        fs::remove_file(&disk).unwrap();
+        fs::rename(&away, &disk).unwrap();
+        assert_eq!(drain(&mut open()), ["[2]"]);
+        assert!(drain(&mut open()).is_empty());
     }
 }

@@ -32,7 +32,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn open(state_dir: &Path, spool_limit_bytes: u64) -> anyhow::Result<Self> {
+    pub(super) fn open(settings: &firstfault_config::Agent) -> anyhow::Result<Self> {
+        let state_dir = &*settings.state_dir;
         // A disk that is full or read-only must not keep the agent from watching.
         let _ = fs::create_dir_all(state_dir);
         for path in FOLDERS.map(|name| state_dir.join(name)) {
@@ -40,16 +41,11 @@ impl Store {
                 warn!("cannot make {}: {error}", path.display());
             }
             // The collector may share the state directory, and root must not follow its links.
-            let is_ours = |found: fs::Metadata| {
-                !found.is_symlink() && found.uid() == rustix::process::geteuid().as_raw()
-            };
-            ensure!(
-                path.symlink_metadata().ok().is_none_or(is_ours),
-                "{} is a link, or another user's",
-                path.display()
-            );
+            ensure!(!is_foreign(&path), "{} is a link, or another user's", path.display());
         }
-        let spool = Spool::open(state_dir, spool_limit_bytes);
+        let reserve = Some(settings.socket.with_extension("spool"))
+            .filter(|path| folder::make_private_directory(path).is_ok() && !is_foreign(path));
+        let spool = Spool::open(state_dir, reserve, settings.spool_limit.0);
         let counts = Arc::new(Mutex::new(spool.counts()));
         Ok(Self { disk: Arc::new(Disk { state_dir: state_dir.to_owned(), spool }.into()), counts })
     }
@@ -122,6 +118,11 @@ impl Disk {
             Folder::new(entry.path()).prune(age);
         }
     }
+}
+
+fn is_foreign(path: &Path) -> bool {
+    let own = rustix::process::geteuid().as_raw();
+    path.symlink_metadata().is_ok_and(|found| found.is_symlink() || found.uid() != own)
 }
 
 /// The last snapshot of an observer that will send no more.

@@ -65,7 +65,8 @@ collector:
     fail_on(&cluster, &node);
     let record = eventually("the second collector to have the record", || {
         let export = node.shell("root", "firstfault-collector export").output().unwrap().stdout;
-        serde_json::from_slice(&export).ok().filter(|record: &Record| record.complete)
+        let mut records = serde_json::Deserializer::from_slice(&export).into_iter::<Record>().flatten();
+        records.find(|record| record.complete)
     });
     assert_verdict(&record, Cause::SegmentationFault, 1);
 }
