@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstfault_record::{Cause, Detail, Owner, SiteAdvice, Weight};
+use firstfault_record::{Cause, Detail, Owner, SiteAdvice, Speaker, Weight};
 use serde::{Deserialize, Serialize};
 
 use crate::patterns::{Expression, Pattern, row};
@@ -59,6 +59,7 @@ impl Message {
         pattern.weight = self.weight.clone();
         pattern.says = self.says.as_ref().map(|says| format!("{{who}} {says}").into());
         pattern.advice = self.advice.clone().map(Into::into);
+        pattern.speaker = Speaker::Site;
         pattern.owner = self.owner.clone();
         pattern
     }

@@ -5,8 +5,8 @@ use super::table::*;
 pub fn rows() -> Vec<Pattern> {
     vec![
 // There is one banner for each rank, in rank order, and the ranks that Hydra killed show signal 9.
-row("intel.killed", "KILLED BY SIGNAL: 9", r"RANK {rank} PID {pid} RUNNING AT (?:{host}|\S+)\W{1,9}= KILLED BY SIGNAL: (?P<signal>9)\b").ending().unsure().by(Launcher).mpi("Intel MPI"),
-row("intel.banner", "KILLED BY SIGNAL: |= EXIT STATUS: ", r"RANK {rank} PID {pid} RUNNING AT (?:{host}|\S+)\W{1,9}= (?:KILLED BY SIGNAL: (?P<signal>[1-8]\d?)|EXIT STATUS: {exit})").ending().by(Launcher).mpi("Intel MPI"),
+row("intel.killed", "KILLED BY SIGNAL: 9", r"RANK {rank} PID {pid} RUNNING AT (?:{host}|\S+)\W{1,9}= KILLED BY SIGNAL: (?P<signal>9)\b").ending().unsure().by(Launcher).mpi("Intel MPI").speaker(Speaker::Hydra),
+row("intel.banner", "KILLED BY SIGNAL: |= EXIT STATUS: ", r"RANK {rank} PID {pid} RUNNING AT (?:{host}|\S+)\W{1,9}= (?:KILLED BY SIGNAL: (?P<signal>[1-8]\d?)|EXIT STATUS: {exit})").ending().by(Launcher).mpi("Intel MPI").speaker(Speaker::Hydra),
 row("intel.startup_timeout", "job ending due to startup timeout", "").fatal(LaunchFailure).by(Launcher).mpi("Intel MPI").says("the ranks did not start in time"),
 row("intel.no_fabric", "fabric is not available and fallback|dapl fabric is not available", "").error(LaunchFailure).mpi("Intel MPI").says("the fabric that I_MPI_FABRICS names is not available"),
 row("intel.dapl", "unexpected DAPL event|unexpected DAPL connection event|unexpected disconnect completion event|DTO completion ERR", r"(?:\[{rank}:{host}\]\S* )?(?:unexpected DAPL (?:connection )?event|unexpected disconnect completion event(?: from \[{peer_rank}:{peer_host}\])?|DTO completion ERR)").error(NetworkError).by(Peer).mpi("Intel MPI"),

@@ -40,7 +40,7 @@ mod ucx;
 
 use std::sync::LazyLock;
 
-use firstfault_record::Scheduler;
+use firstfault_record::{Scheduler, Wording};
 
 pub use expression::{Expression, Fields};
 pub use pattern::{Body, Pattern, row};
@@ -54,7 +54,7 @@ mod table {
         SharedMemoryExhausted, StorageError, TimeLimit, Unknown,
     };
     pub use firstfault_record::Voice::{Kernel, Launcher, Peer, Scheduler};
-    pub use firstfault_record::{Detail, Weight};
+    pub use firstfault_record::{Detail, Speaker, Weight};
 
     pub use super::{Body, Pattern, row};
     pub use crate::signals::*;
@@ -96,8 +96,8 @@ pub fn built_in() -> &'static [Pattern] {
             ssh::rows(),
             errno::rows(),
             applications::rows(),
-            program::rows(),
-            last_words::rows(),
+            worded(Wording::Prose, program::rows()),
+            worded(Wording::Shape, last_words::rows()),
         ];
         tables.into_iter().flatten().collect()
     });
@@ -106,6 +106,11 @@ pub fn built_in() -> &'static [Pattern] {
 
 fn of_library(library: &'static str, mut rows: Vec<Pattern>) -> Vec<Pattern> {
     rows.iter_mut().for_each(|row| row.mpi = row.mpi.or(Some(library)));
+    rows
+}
+
+fn worded(wording: Wording, mut rows: Vec<Pattern>) -> Vec<Pattern> {
+    rows.iter_mut().for_each(|row| row.wording = wording.clone());
     rows
 }
 

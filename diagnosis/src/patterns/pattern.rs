@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use firstfault_record::{Cause, Confidence, Detail, Finding, Owner, Scheduler, Voice, Weight};
+use firstfault_record::{
+    Cause, Confidence, Detail, Finding, Owner, Scheduler, Speaker, Voice, Weight, Wording,
+};
 
 use super::{Expression, Fields};
 
@@ -38,6 +40,8 @@ pub struct Pattern {
     pub detail: Option<Detail>,
     pub voice: Voice,
     pub weight: Weight,
+    pub wording: Wording,
+    pub speaker: Speaker,
     pub confidence: Confidence,
     pub signal: Option<i32>,
     pub says: Option<Cow<'static, str>>,
@@ -102,6 +106,10 @@ impl Pattern {
 
     pub fn informs(self) -> Self {
         Self { only_informs: true, ..self }
+    }
+
+    pub fn speaker(self, speaker: Speaker) -> Self {
+        Self { speaker, ..self }
     }
 
     pub fn by(self, voice: Voice) -> Self {

@@ -49,7 +49,7 @@ impl<'a> Message<'a> {
     }
 
     /// The finding, with its line and offset counted from the page's start, and no stack yet.
-    pub fn finding(&self) -> Finding {
+    pub fn finding(&self, stream_rank: Option<u32>) -> Finding {
         let (page, pattern, fields) = (self.page, self.pattern, &self.fields);
         let line = page.line(self.focus);
 
@@ -62,9 +62,10 @@ impl<'a> Message<'a> {
         let own_margin = signs_itself || pattern.voice == Voice::Kernel || pattern.labelled;
         let margin = if own_margin { margin } else { Default::default() };
 
-        let unsigned = signs_itself && fields.rank.or(signer.rank).or(margin.rank).is_none();
+        let margin_rank = stream_rank.filter(|_| signs_itself || pattern.labelled).or(margin.rank);
+        let unsigned = signs_itself && fields.rank.or(signer.rank).or(margin_rank).is_none();
         let mentioned = if unsigned { tag::mentioned(page, self.focus) } else { Fields::default() };
-        let rank = fields.rank.or(signer.rank).or(margin.rank).or(mentioned.rank);
+        let rank = fields.rank.or(signer.rank).or(margin_rank).or(mentioned.rank);
 
         let body = match pattern.body {
             Body::Follows(length) => length,
@@ -78,6 +79,8 @@ impl<'a> Message<'a> {
             detail: pattern.detail.clone(),
             voice: pattern.voice.clone(),
             weight: pattern.weight.clone(),
+            wording: pattern.wording.clone(),
+            speaker: pattern.speaker.clone(),
             confidence: pattern.confidence.clone(),
             says: self.says(),
             advice: pattern.advice.as_deref().map(str::to_owned),

@@ -7,6 +7,7 @@ pub(crate) mod backtrace;
 mod margin;
 mod message;
 mod page;
+mod paths;
 mod sieve;
 mod stream;
 mod tag;
@@ -16,6 +17,7 @@ mod utf16;
 
 use firstfault_record::Output;
 
+pub use paths::ranks_from_paths;
 pub use sieve::{MAX_KEY, MIN_KEY};
 pub use utf16::is_utf16;
 
@@ -48,6 +50,12 @@ impl Scanner {
     pub fn name(&mut self, stream: usize, file: &str) {
         self.open(stream);
         self.streams[stream].file = Some(file.to_owned());
+    }
+
+    /// Says that a stream is one rank's own, so that its messages need not name the rank.
+    pub fn set_rank(&mut self, stream: usize, rank: u32) {
+        self.open(stream);
+        self.streams[stream].rank = Some(rank);
     }
 
     /// Takes the next bytes of stream number `stream`, counted from 0. They may be cut anywhere.

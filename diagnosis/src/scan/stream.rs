@@ -34,6 +34,7 @@ const HITS_PER_WAKE: u64 = 16;
 #[derive(Default)]
 pub struct Stream {
     pub file: Option<String>,
+    pub rank: Option<u32>,
     decoder: Decoder,
     buffer: Vec<u8>,
     /// The offset of the buffer's first byte.
@@ -105,7 +106,8 @@ impl Stream {
         progress.keys.resize(book.keys.len(), KeyUse::default());
         let start = self.place(progress.done);
         let text = if self.buffer.is_empty() { self.decoder.undecided() } else { &self.buffer };
-        let source = Source { stream: number, file: self.file.as_deref(), text, base: self.base };
+        let source =
+            Source { stream: number, file: self.file.as_deref(), rank: self.rank, text, base: self.base };
         progress.read(book, &source, start..text.len(), tally);
         let unfinished = text.last().is_some_and(|&last| last != b'\n');
         (
@@ -149,7 +151,8 @@ impl Stream {
         }
         if wake {
             let text = &self.buffer[..start + BLOCK + REACH];
-            let source = Source { stream: number, file: self.file.as_deref(), text, base: self.base };
+            let source =
+                Source { stream: number, file: self.file.as_deref(), rank: self.rank, text, base: self.base };
             progress.read(book, &source, start..start + BLOCK, tally);
         } else {
             for (key, count) in counts {
@@ -165,6 +168,7 @@ impl Stream {
 struct Source<'a> {
     stream: usize,
     file: Option<&'a str>,
+    rank: Option<u32>,
     text: &'a [u8],
     base: u64,
 }
@@ -197,7 +201,7 @@ impl Progress {
             if pattern.only_informs {
                 continue;
             }
-            let mut finding = message.finding();
+            let mut finding = message.finding(source.rank);
             (finding.stream, finding.file) = (source.stream as u32, source.file.map(str::to_owned));
             finding.line += first_line;
             finding.offset += page_offset;
