@@ -36,7 +36,7 @@ pub fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let run = || match arguments.as_user {
-        Some(uid) => Ok(as_user::serve(uid)?),
+        Some(uid) => Ok(as_user::serve(uid, crate::python::frames)?),
         None if arguments.check => daemon::check(&Settings::load(arguments.config.as_deref())?),
         None => daemon::run(arguments.config),
     };

@@ -4,3 +4,4 @@ mod cli;
 mod daemon;
 
 pub use cli::{command, main};
+mod python;

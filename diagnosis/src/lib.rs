@@ -7,6 +7,7 @@ pub mod advice;
 pub mod crash;
 pub mod demangle;
 pub mod escape;
+pub mod hang;
 mod kernel;
 mod patterns;
 mod ranks;

@@ -22,7 +22,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
 use crate::identity::OutputFile;
-use crate::unwind::{self, CrashInput};
+use crate::stacks::{self, Location, PythonFrames};
+use crate::unwind::{self, CrashInput, Root};
 use crate::watch::Home;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -39,6 +40,7 @@ static CAN_SPAWN: AtomicBool = AtomicBool::new(false);
 #[derive(Serialize, Deserialize)]
 enum Task {
     Describe(Vec<CrashInput>),
+    Locate(stacks::Request),
     ReadEnd(OutputFile),
     LeaveRecord { record: Box<Record>, record_dir: Option<PathBuf>, report_in: Option<Home> },
 }
@@ -50,6 +52,11 @@ pub fn allow_children() {
 /// Unwinds and symbolises crashes.
 pub fn describe(uid: u32, inputs: Vec<CrashInput>) -> io::Result<Vec<Crash>> {
     run(uid, &Task::Describe(inputs))
+}
+
+/// Unwinds the stacks of running ranks.
+pub fn locate(uid: u32, request: stacks::Request) -> io::Result<Vec<Location>> {
+    run(uid, &Task::Locate(request))
 }
 
 /// The end of one of the user's files.
@@ -100,9 +107,19 @@ fn run<T: DeserializeOwned>(uid: u32, task: &Task) -> io::Result<T> {
 }
 
 /// The child's side.
-pub fn serve(uid: u32) -> io::Result<()> {
+pub fn serve(uid: u32, python: PythonFrames) -> io::Result<()> {
+    // The task is the agent's own writing, so root may read it.
+    let mut task = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    match &mut task {
+        Task::Describe(inputs) => {
+            inputs.iter_mut().flat_map(|input| &mut input.root).for_each(Root::take_over)
+        }
+        Task::Locate(request) => request.roots().for_each(Root::take_over),
+        _ => {}
+    }
     let answer = become_user(uid).and_then(|home| {
-        Ok(match serde_json::from_reader(io::stdin().lock())? {
+        Ok(match task {
+            Task::Locate(request) => serde_json::to_value(stacks::locate(&request, python))?,
             Task::Describe(inputs) => serde_json::to_value(unwind::describe(&inputs))?,
             Task::ReadEnd(file) => read_end_here(&file)?.into(),
             Task::LeaveRecord { record, record_dir, report_in } => {

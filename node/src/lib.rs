@@ -13,6 +13,7 @@ pub mod protocol;
 pub mod query;
 pub mod secrets;
 pub mod sources;
+pub mod stacks;
 pub mod tag;
 pub mod unwind;
 pub mod watch;

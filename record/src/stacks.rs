@@ -40,6 +40,8 @@ record_struct! {
         pub at_us: i64,
         /// The number of the collector's latest question that these answer.
         pub question: i64,
+        /// When an MPI call was last seen to return, or data to move.
+        pub progress_us: Option<i64>,
         /// No MPI call has been seen to return since then, and no data to move. Null while they do.
         pub quiet_since_us: Option<i64>,
         /// The quiet has lasted for `hang_after`. It is a hang only if that holds on every node.

@@ -1,6 +1,6 @@
 //! Where the kernel put a core file, going by core(5).
 
-use super::CrashInput;
+use super::capture::CrashInput;
 
 /// The file's path, or the program that took it.
 pub fn place(input: &CrashInput) -> Option<String> {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ReadCache};
 
-const DEBUG_ROOT: &str = "/usr/lib/debug";
+const DEBUG_ROOT: &str = "usr/lib/debug";
 
 pub type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
 
@@ -19,15 +19,15 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
-/// The debug file of the binary at `path`. One from another build is never taken.
-pub fn separate(path: &Path, elf: &Elf) -> Option<PathBuf> {
+/// The debug file of the binary at `path`, below `root`. One from another build is never taken.
+pub fn separate(root: &Path, path: &Path, elf: &Elf) -> Option<PathBuf> {
     let build_id = elf.build_id().ok().flatten();
-    if let Some(found) = build_id.and_then(by_build_id) {
+    if let Some(found) = build_id.and_then(|id| by_build_id(root, id)) {
         return Some(found);
     }
     let (name, checksum) = elf.gnu_debuglink().ok()??;
     let (directory, name) = (path.parent()?, std::ffi::OsStr::from_bytes(name));
-    let mirror = Path::new(DEBUG_ROOT).join(directory.strip_prefix("/").ok()?);
+    let mirror = root.join(DEBUG_ROOT).join(directory.strip_prefix(root).ok()?);
     let mut candidates =
         [directory, &directory.join(".debug"), &mirror].map(|place| place.join(name)).into_iter();
     candidates.find(|candidate| match build_id {
@@ -37,19 +37,23 @@ pub fn separate(path: &Path, elf: &Elf) -> Option<PathBuf> {
 }
 
 /// The file into which `dwz` moved what several debug files have in common.
-pub fn supplement(path: &Path, elf: &Elf) -> Option<PathBuf> {
+pub fn supplement(root: &Path, path: &Path, elf: &Elf) -> Option<PathBuf> {
     let (name, build_id) = elf.gnu_debugaltlink().ok()??;
-    let named = path.canonicalize().ok()?.parent()?.join(std::ffi::OsStr::from_bytes(name));
-    if has_build_id(&named, build_id) { Some(named) } else { by_build_id(build_id) }
+    let name = Path::new(std::ffi::OsStr::from_bytes(name));
+    let named = match name.strip_prefix("/") {
+        Ok(absolute) => root.join(absolute),
+        Err(_) => path.canonicalize().unwrap_or_else(|_| path.to_owned()).parent()?.join(name),
+    };
+    if has_build_id(&named, build_id) { Some(named) } else { by_build_id(root, build_id) }
 }
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn by_build_id(id: &[u8]) -> Option<PathBuf> {
+fn by_build_id(root: &Path, id: &[u8]) -> Option<PathBuf> {
     let (first, rest) = id.split_at_checked(1)?;
-    let path = PathBuf::from(format!("{DEBUG_ROOT}/.build-id/{}/{}.debug", hex(first), hex(rest)));
+    let path = root.join(format!("{DEBUG_ROOT}/.build-id/{}/{}.debug", hex(first), hex(rest)));
     has_build_id(&path, id).then_some(path)
 }
 

@@ -3,26 +3,51 @@
 //! The tracepoint does not carry `si_addr`, so the address is worked out from the instruction and
 //! the registers. Where that leaves a choice that nothing decides, no address is given.
 
-use firstfault_record::{Crash, CrashKind, FaultMapping};
+use firstfault_record::{Crash, CrashKind, FaultMapping, Instruction};
 
+use super::aarch64;
+use super::capture::{Capture, CrashInput};
 use super::instruction::Decoded;
-use super::{Capture, CrashInput};
 
 /// Linux maps nothing below this (`vm.mmap_min_addr`), so an address here is null plus an offset.
 pub const NULL_PAGES: u64 = 64 << 10;
-/// How far below the stack pointer code may write: the ABI's red zone, and one push.
-const RED_ZONE: u64 = 128 + 8;
+/// How far below the stack pointer code may write: x86-64's red zone and one push, or the
+/// largest frame that one aarch64 store opens.
+const RED_ZONE: u64 = if cfg!(target_arch = "aarch64") { 512 } else { 128 + 8 };
 /// The largest stack frame that is believed. Fortran puts whole arrays there.
 const LARGEST_FRAME: u64 = 64 << 30;
 
-/// Fills in what the faulting instruction tells.
-pub fn classify(input: &CrashInput, capture: &Capture, instruction: &Decoded, crash: &mut Crash) {
-    let described = instruction.to_record();
-    let accesses = capture.registers.map_or_else(Vec::new, |registers| instruction.accesses(&registers));
+/// Fills in what the faulting x86-64 instruction tells.
+pub fn classify_x86(input: &CrashInput, capture: &Capture, instruction: &Decoded, crash: &mut Crash) {
+    let accesses = capture.x86_registers().map_or_else(Vec::new, |registers| instruction.accesses(registers));
+    classify(input, capture, instruction.to_record(), instruction.is_trap(), &accesses, crash);
+}
+
+/// The same for the aarch64 instruction at the start of `bytes`, which is named only by its encoding.
+pub fn classify_aarch64(input: &CrashInput, capture: &Capture, bytes: &[u8], crash: &mut Crash) {
+    let Some(instruction) = aarch64::Instruction::new(bytes) else { return };
+    let mut described =
+        Instruction { text: format!(".inst {:#010x}", instruction.0), ..Instruction::default() };
+    if instruction.is_sve() {
+        // Whether it is of SVE or of SVE2 is not decoded, so no flag is held against the CPU's.
+        described.needs.push("SVE or SVE2".to_owned());
+    }
+    let accesses = [instruction.access(&capture.registers)];
+    classify(input, capture, described, instruction.is_trap(), &accesses, crash);
+}
+
+fn classify(
+    input: &CrashInput,
+    capture: &Capture,
+    described: Instruction,
+    is_trap: bool,
+    accesses: &[Option<u64>],
+    crash: &mut Crash,
+) {
     let known = || accesses.iter().flatten().copied();
     let mut address = if let [only] = accesses[..] { only } else { None };
     match input.signal {
-        libc::SIGILL if instruction.is_trap() => crash.kind = CrashKind::Trap,
+        libc::SIGILL if is_trap => crash.kind = CrashKind::Trap,
         libc::SIGILL if !described.needs.is_empty() => crash.kind = CrashKind::MissingInstruction,
         libc::SIGSEGV => {
             if let Some(null) = known().find(|address| *address < NULL_PAGES) {

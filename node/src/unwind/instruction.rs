@@ -1,11 +1,13 @@
-//! Decodes an x86-64 instruction: its text, the extensions it needs and the memory it touches.
+//! Decodes an x86-64 instruction: its text, the extensions it needs and the memory it touches. And for
+//! aarch64 too, where a call goes.
 
 use firstfault_record::Instruction;
 use iced_x86::{
     Decoder, DecoderOptions, FastFormatter, InstructionInfoFactory, Mnemonic, OpAccess, Register,
 };
 
-use super::extensions;
+use super::capture::Architecture;
+use super::{aarch64, extensions};
 
 pub const LONGEST_INSTRUCTION: usize = 15;
 
@@ -50,12 +52,42 @@ impl Decoded {
     }
 }
 
-/// Whether `bytes` end in a call through a register or through memory.
-pub fn ends_in_indirect_call(bytes: &[u8]) -> bool {
-    (0..bytes.len()).any(|start| {
-        Decoded::new(&bytes[start..], 0)
-            .is_some_and(|Decoded(call)| call.is_call_near_indirect() && start + call.len() == bytes.len())
+/// Where a call goes.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Address(u64),
+    /// Through a register or through memory, with the pointer's address if that is fixed.
+    Pointer(Option<u64>),
+}
+
+/// The call that `bytes` end in, if they do. `end` is the address after them.
+pub fn call_ending_at(architecture: Architecture, bytes: &[u8], end: u64) -> Option<Target> {
+    if architecture == Architecture::Aarch64 {
+        let call = aarch64::Instruction::new(bytes.last_chunk::<4>()?)?;
+        let direct = call.direct_call(end.wrapping_sub(4)).map(Target::Address);
+        return direct.or(call.is_indirect_call().then_some(Target::Pointer(None)));
+    }
+    // Code cannot be decoded backwards, so each length is tried: first those of the usual calls.
+    [5, 6].into_iter().chain(2..=bytes.len()).find_map(|length| {
+        let start = bytes.len().checked_sub(length)?;
+        let Decoded(call) = Decoded::new(&bytes[start..], end.wrapping_sub(length as u64))?;
+        match call.len() == length {
+            true if call.is_call_near() => Some(Target::Address(call.near_branch_target())),
+            true if call.is_call_near_indirect() => Some(Target::Pointer(fixed_operand(&call))),
+            _ => None,
+        }
     })
+}
+
+/// The address of the pointer that an x86-64 PLT entry at `address` jumps through.
+pub fn slot_of_stub(bytes: &[u8], address: u64) -> Option<u64> {
+    let decoder = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE);
+    let first = decoder.into_iter().find(|instruction| instruction.mnemonic() != Mnemonic::Endbr64)?;
+    fixed_operand(&first).filter(|_| first.is_jmp_near_indirect())
+}
+
+fn fixed_operand(instruction: &iced_x86::Instruction) -> Option<u64> {
+    instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())
 }
 
 fn value(register: Register, registers: &[u64; 16]) -> Option<u64> {

@@ -36,6 +36,16 @@ impl Mapping {
         self.path.starts_with('/') && !self.path.starts_with("//")
     }
 
+    /// The name of the file, without its folder.
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether this is a shared library or the kernel's vDSO, and not the program itself.
+    pub fn is_library(&self) -> bool {
+        !self.is_file() || self.file_name().ends_with(".so") || self.file_name().contains(".so.")
+    }
+
     /// Where `address` is in the file.
     pub(super) fn file_offset(&self, address: u64) -> u64 {
         address.wrapping_sub(self.start).wrapping_add(self.offset)

@@ -1,6 +1,6 @@
 //! Recognises MPI libraries by their file names and paths.
 
-use super::Mappings;
+use super::mappings::Mappings;
 
 /// How the files of MPI libraries, and of the transports beneath them, begin.
 const FILE_PREFIXES: &str = "libmpi. libmpi_ libmpich libmpifort libmpicxx libopen-pal libopen-rte mca_ \
@@ -35,7 +35,7 @@ const FILES: [(&str, &str, Option<&str>); 9] = [
     ("libmpi.so.", "", None),
 ];
 
-pub(super) fn is_mpi_file(name: &str) -> bool {
+pub fn is_mpi_file(name: &str) -> bool {
     FILE_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
 }
 

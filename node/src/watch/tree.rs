@@ -54,6 +54,7 @@ impl End {
             code: fault.code,
             capture: fault.capture,
             mappings: process.mappings,
+            root: None,
             stack_limit_bytes,
             directory: directory.map(|path| path.to_string_lossy().into_owned()),
             command: process.name.clone(),

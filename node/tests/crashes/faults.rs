@@ -98,7 +98,7 @@ fn a_fortran_procedure_is_named_with_its_module() {
 fn another_architecture_gets_the_faulting_line_and_a_note() {
     let (mut tracer, program) = (tracer!(), Program::c(""));
     let mut input = tracer.capture(&program, "null");
-    input.capture.as_mut().unwrap().registers = None;
+    input.capture.as_mut().unwrap().architecture = None;
     let crash = site(&input);
     assert_eq!(functions(&crash), ["store", "update"]);
     assert!(crash.instruction.is_none() && crash.note.unwrap().contains("only x86-64"));

@@ -1,0 +1,87 @@
+//! The merged stacks of a launch that need not be hung: on request, and before the time limit.
+
+use firstfault_record::{Evidence, Observer, Record, Stacks, StacksReason};
+
+use super::merge::{latest, merge};
+use super::wording::{Tense, sentence};
+use crate::{escape, report, units};
+
+const MOST_GROUPS: usize = 20;
+const MOST_FRAMES: usize = 10;
+const MOST_GROUPS_CITED: usize = 3;
+/// Looks are some seconds apart, so progress this recent counts as current.
+const RECENT_US: i64 = 30_000_000;
+
+/// What `firstfault show --stacks` prints for one launch, from the answers to `question` or a later
+/// one. Every word from the job is escaped.
+pub fn listing(record: &Record, question: i64) -> String {
+    let mut nodes = latest(record);
+    nodes.retain(|(_, stacks)| stacks.question >= question && !stacks.groups.is_empty());
+    let merged = merge(&nodes);
+    let seen: usize = merged.iter().map(|group| group.ranks.len()).sum();
+    let name = record.launch.step.as_ref().map(|step| format!("step {step}"));
+    let name =
+        name.or(record.job.id.as_ref().map(|id| format!("job {id}"))).unwrap_or_else(|| record.id.clone());
+    let of = record.launch.world_size.filter(|&size| size as usize > seen).map(|size| format!(" of {size}"));
+    let mut lines = vec![format!(
+        "{name}: {}{} on {}{}",
+        units::count(seen as u64, "rank"),
+        of.unwrap_or_default(),
+        units::count(nodes.len() as u64, "node"),
+        movement(&nodes, Tense::Present).map(|words| format!("; {words}")).unwrap_or_default()
+    )];
+    for group in merged.iter().take(MOST_GROUPS) {
+        lines.push(format!("  {}", sentence(group, Tense::Present, true)));
+        let frames = group.example.frames.iter().take(MOST_FRAMES).enumerate();
+        lines.extend(
+            frames.map(|(depth, frame)| {
+                format!("      #{depth}  {}", escape::clip(&report::frame(frame), 200))
+            }),
+        );
+    }
+    let rest: usize = merged.iter().skip(MOST_GROUPS).map(|group| group.ranks.len()).sum();
+    lines.extend((rest > 0).then(|| format!("  {} elsewhere", units::count(rest as u64, "more rank"))));
+    lines.extend(
+        nodes.iter().flat_map(|(_, stacks)| &stacks.notes).take(4).map(|note| format!("  not seen: {note}")),
+    );
+    lines.iter().map(|line| format!("{}\n", escape::terminal(line))).collect()
+}
+
+/// Where the ranks were shortly before the time limit, and whether they were still moving.
+pub fn before_time_limit(record: &Record) -> Vec<Evidence> {
+    let mut nodes = latest(record);
+    nodes.retain(|(_, stacks)| stacks.reason == StacksReason::TimeLimit);
+    let at_us = nodes.iter().map(|(node, stacks)| node.common_time(stacks.at_us)).min();
+    let merged = merge(&nodes);
+    let largest = merged.iter().skip(MOST_GROUPS_CITED - 1).max_by_key(|group| group.ranks.len());
+    let places = merged
+        .iter()
+        .take(MOST_GROUPS_CITED - 1)
+        .chain(largest)
+        .map(|group| sentence(group, Tense::Past, true));
+    let texts = movement(&nodes, Tense::Past).into_iter().chain(places);
+    texts
+        .map(|text| Evidence {
+            text: format!("shortly before the limit, {text}"),
+            at_us,
+            ..Evidence::default()
+        })
+        .collect()
+}
+
+/// `None` where progress was not watched.
+fn movement(nodes: &[(&Observer, &Stacks)], tense: Tense) -> Option<String> {
+    let is_moving = |stacks: &Stacks| {
+        !stacks.stalled && stacks.progress_us.is_some_and(|at| stacks.at_us.saturating_sub(at) < RECENT_US)
+    };
+    if nodes.iter().any(|(_, stacks)| is_moving(stacks) && stacks.quiet_since_us.is_none()) {
+        return Some(
+            if tense == Tense::Past { "it was still making progress" } else { "it is making progress" }
+                .to_owned(),
+        );
+    }
+    let quiet = nodes.iter().map(|(_, stacks)| Some(stacks.at_us.saturating_sub(stacks.quiet_since_us?)));
+    let seconds = u64::try_from(quiet.min()?? / 1_000_000).ok().filter(|seconds| *seconds > 0)?;
+    let verb = if tense == Tense::Past { "had" } else { "has" };
+    Some(format!("no MPI call {verb} been seen to return for {}", units::duration(seconds)))
+}
