@@ -10,11 +10,11 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::database::{Database, Location};
-use crate::http::{Refusal, listener};
-use crate::incidents::{settlement, suspects};
+use crate::http::listener;
+use crate::incidents::{review, settlement, suspects};
 use crate::setup::Setup;
 use crate::store::events;
-use crate::{App, alerts, api, conclusion, metrics, pages, retention, silence, tokens, wakeups};
+use crate::{App, alerts, api, conclusion, metrics, pages, relisting, retention, silence, tokens, wakeups};
 
 /// Serves until SIGTERM or SIGINT.
 pub async fn run(config: Option<&Path>) -> Result<()> {
@@ -37,11 +37,13 @@ pub async fn run(config: Option<&Path>) -> Result<()> {
     tasks.spawn(silence::watch(Arc::clone(&app)));
     tasks.spawn(settlement::run(Arc::clone(&app)));
     tasks.spawn(suspects::run(Arc::clone(&app)));
+    tasks.spawn(review::run(Arc::clone(&app)));
+    tasks.spawn(relisting::run(Arc::clone(&app)));
     tasks.spawn(alerts::delivery::run(Arc::clone(&app)));
     tasks.spawn(alerts::delivery::keep_firing(Arc::clone(&app)));
     tasks.spawn(retention::run(Arc::clone(&app)));
     tasks.spawn(feed_watchdog());
-    let routes = api::routes().merge(pages::routes()).fallback(async || Refusal::not_found("route"));
+    let routes = api::routes().merge(pages::routes()).fallback(pages::fallback);
     let routes = routes.layer(axum::middleware::from_fn_with_state(Arc::clone(&app), metrics::count_request));
     let server =
         tokio::spawn(listener::serve(Arc::clone(&app), listener, routes.with_state(Arc::clone(&app))));

@@ -6,6 +6,7 @@
 //! leaves the next one's work in the database, so any collector can take it up after a crash.
 
 mod alerts;
+mod allocation;
 mod api;
 mod app;
 mod cli;
@@ -21,13 +22,16 @@ mod metrics;
 mod pages;
 mod peers;
 mod private_file;
+mod relisting;
 mod retention;
+mod search;
 mod setup;
 mod silence;
 mod store;
 mod tls;
 mod tokens;
 mod transfer;
+mod usage;
 mod wakeups;
 
 use app::App;

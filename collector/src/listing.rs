@@ -1,12 +1,13 @@
 //! A record without its evidence: all that lists, incidents and alerts need of it.
 
-use std::collections::HashSet;
-
 use firstfault_diagnosis::{report, units};
-use firstfault_record::{Cause, Job, Launch, MachineEvent, ObserverKind, Record, Resource, Verdict, Warning};
+use firstfault_record::{
+    Cause, Job, JobOutcome, Launch, MachineEvent, ObserverKind, Record, Resource, Verdict, Warning,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::allocation::Allocation;
 use crate::clock::{DAY, SECOND};
 use crate::store::host_key;
 
@@ -38,10 +39,13 @@ pub struct Listing {
     pub job: Job,
     pub launch: Launch,
     pub verdict: Verdict,
-    /// The name of the process that failed first.
+    /// The application, or else the name of the process that failed first.
     pub program: Option<String>,
+    /// What the launch held, which may be a part of its job's allocation.
     pub node_count: u64,
     pub rank_count: u64,
+    pub core_count: u64,
+    pub gpu_count: u64,
     /// The latest early warning.
     pub warning: Option<OnHost<Warning>>,
     /// The severe ones that agents saw.
@@ -82,7 +86,7 @@ impl Listing {
             (Cause::None, None) => (RecordKind::Healthy, record.ended_us),
             _ => (RecordKind::Failure, record.verdict.at_us.or(record.ended_us)),
         };
-        let hosts: HashSet<_> = record.ranks.iter().filter_map(|rank| rank.host.as_deref()).collect();
+        let held = Allocation::of(record);
         Self {
             id: record.id.clone(),
             kind,
@@ -92,11 +96,13 @@ impl Listing {
             started_us: record.started_us,
             ended_us: record.ended_us,
             job: record.job.clone(),
-            launch: record.launch.clone(),
+            launch: Launch { job_outcome: report::job_outcome(record), ..record.launch.clone() },
             verdict: record.verdict.clone(),
-            program: program(record),
-            node_count: hosts.len().max(record.job.hosts.len()).max(1) as u64,
-            rank_count: u64::from(record.launch.world_size.unwrap_or(0)).max(record.ranks.len() as u64),
+            program: record.launch.program.clone().or_else(|| first_process(record)),
+            node_count: held.nodes,
+            rank_count: held.ranks,
+            core_count: held.cores,
+            gpu_count: held.gpus,
             warning,
             machine_events: machine_events(record),
         }
@@ -122,6 +128,16 @@ impl Listing {
         }
     }
 
+    /// The scheduler's step without its job: `0` or `batch`.
+    pub fn step(&self) -> Option<&str> {
+        self.launch.step.as_deref()?.rsplit('.').next()
+    }
+
+    /// Which run of a requeued job this is, counted from 1.
+    pub fn attempt(&self) -> u64 {
+        u64::from(self.job.attempt) + 1
+    }
+
     /// What happened, in one clause.
     pub fn summary(&self) -> String {
         let Some(OnHost { host, event }) = self.warning.as_ref().filter(|_| self.kind == RecordKind::Warning)
@@ -143,18 +159,26 @@ impl Listing {
     pub fn headline(&self) -> String {
         let user = self.user().map(|user| format!(" of {user}")).unwrap_or_default();
         let failed = if self.kind == RecordKind::Failure { " failed" } else { "" };
-        format!("{}{user}{failed}: {}", self.job_name(), self.summary())
+        let part = if self.job_went_on() { "a launch of " } else { "" };
+        format!("{part}{}{user}{failed}: {}", self.job_name(), self.summary())
     }
 
-    /// The node time that the launch had taken when it ended.
-    pub fn node_seconds(&self) -> i64 {
+    /// The launch failed, and its job did not fail with it.
+    pub fn job_went_on(&self) -> bool {
+        self.kind == RecordKind::Failure
+            && self.job.id.is_some()
+            && self.launch.job_outcome == Some(JobOutcome::WentOn)
+    }
+
+    /// How long the launch ran: until its end, or until its fault while it has none.
+    pub fn seconds(&self) -> i64 {
         let Some(started_us) = self.started_us else { return 0 };
         let ran_us = self.ended_us.unwrap_or(self.at_us).saturating_sub(started_us).clamp(0, 366 * DAY);
-        ran_us / SECOND * self.node_count as i64
+        ran_us / SECOND
     }
 }
 
-fn program(record: &Record) -> Option<String> {
+fn first_process(record: &Record) -> Option<String> {
     let ranks = || record.observers.iter().flat_map(|observer| &observer.ranks);
     let origin = &record.verdict.origin;
     let first = ranks().find(|rank| Some(rank.pid) == origin.pid && rank.rank == origin.rank);

@@ -19,7 +19,8 @@ use crate::clock::{DAY, now_us};
 use crate::database::Sql;
 use crate::http::{Refusal, Shared};
 use crate::store::incidents::IncidentKind;
-use crate::store::{losses, nodes};
+use crate::store::nodes;
+use crate::store::usage::{self, Dimension};
 
 const OUTCOMES: [&str; 3] = ["sent", "postponed", "refused"];
 
@@ -135,11 +136,14 @@ fn gauges(sql: &mut Sql, receivers: &[String]) -> Result<Registry> {
     registry.register("agent_spooled_records", help, total(|heartbeat| heartbeat.spooled_records));
     let help = "Records that the agents say they dropped or set aside";
     registry.register("agent_dropped_records", help, total(|heartbeat| heartbeat.dropped_records));
-    let losses = losses::since(sql, now_us() - DAY)?;
+    let losses = usage::totals(sql, Dimension::Cause, now_us() - DAY..i64::MAX)?;
     let lost =
         gauge(&mut registry, "lost_node_seconds", "Node time of the launches that failed in the last day");
     for cause in causes() {
-        let seconds = losses.iter().filter(|loss| known(&loss.cause) == *cause).map(|loss| loss.node_seconds);
+        let seconds = losses
+            .iter()
+            .filter(|(name, _)| known(&name.as_str().into()) == *cause)
+            .map(|(_, cost)| cost.node_seconds);
         lost(&[("cause", cause.as_str())], seconds.sum());
     }
     let pending: i64 = sql.one("SELECT COUNT(*) FROM launches WHERE concluded < revision", &[])?;

@@ -53,9 +53,8 @@ fn delete_launches(sql: &mut Sql, oldest_us: i64) -> Result<u64> {
 fn delete_traces(sql: &mut Sql, oldest_us: i64) -> Result<u64> {
     let now_us = now_us();
     let limits = [
-        ("incidents WHERE state = 'resolved' AND last_us < ?1", oldest_us),
+        ("incidents WHERE resolved_us < ?1", oldest_us),
         ("nodes WHERE state <> 'alive' AND heard_us < ?1", oldest_us),
-        ("losses WHERE hour < ?1", oldest_us / HOUR),
         ("node_work WHERE hour < ?1", oldest_us / HOUR),
         ("ended_sessions WHERE expires_us < ?1", now_us),
         ("stranded WHERE at_us < ?1", now_us - DAY),

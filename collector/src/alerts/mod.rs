@@ -93,8 +93,10 @@ impl Alert {
         let silent = incident.kind == IncidentKind::SilentAgent;
         let resolved = incident.resolved_us.is_some();
         let clues = incident.evidence.iter().rev().take(if resolved { 0 } else { MAX_DETAILS });
+        // A receiver gets each id once, and must hear of an incident that is reopened.
+        let round = if incident.reopened > 0 { format!(".{}", incident.reopened) } else { String::new() };
         Self {
-            id: format!("{}:{}", if resolved { "resolved" } else { "incident" }, incident.id),
+            id: format!("{}:{}{round}", if resolved { "resolved" } else { "incident" }, incident.id),
             kind: if silent { AlertKind::SilentAgent } else { AlertKind::SuspectNode },
             resolved,
             at_us: incident.resolved_us.unwrap_or(incident.first_us),

@@ -21,6 +21,7 @@ use crate::http::{Refusal, Shared};
 use crate::store::incidents::{self, Incident, IncidentFilter, IncidentKind};
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Subscription {
     /// Stands in for the token. The feed page links to the feed with it.
     key: Option<String>,

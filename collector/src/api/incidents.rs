@@ -3,12 +3,13 @@
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::http::access::Admin;
-use crate::http::{Refusal, Shared};
-use crate::incidents::Step;
+use crate::http::{NoParameters, Refusal, Shared};
+use crate::incidents::{Advanced, Step};
 use crate::store::incidents::{self, Incident, IncidentFilter, IncidentPage};
 
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +30,7 @@ pub async fn list(
 pub async fn fetch(
     app: Shared,
     _: Admin,
+    _: NoParameters,
     id: Result<Path<i64>, PathRejection>,
 ) -> Result<Json<Incident>, Refusal> {
     let Path(id) = id?;
@@ -46,5 +48,9 @@ pub async fn advance(
         app.database.write(move |sql| crate::incidents::advance(sql, &setup.routing, id, step, &admin.name));
     let found = found.await?;
     app.wakeups.look();
-    found.map(Json).ok_or_else(|| Refusal::not_found("incident"))
+    match found {
+        Advanced::To(incident) => Ok(Json(*incident)),
+        Advanced::NoSuchIncident => Err(Refusal::not_found("incident")),
+        Advanced::Refused(why) => Err(Refusal::new(StatusCode::CONFLICT, why)),
+    }
 }

@@ -6,7 +6,8 @@ pub mod incidents;
 mod nodes;
 mod openapi;
 pub mod record;
-pub mod records;
+mod records;
+mod usage;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use firstfault_record::{Heartbeat, Record};
 use self::openapi::answers;
 use crate::http::access::Reporter;
 use crate::http::{Refusal, Shared};
+use crate::usage::UsageTable;
 use crate::{App, metrics};
 
 pub fn routes() -> Router<Arc<App>> {
@@ -40,6 +42,9 @@ fn table() -> ApiRouter<Arc<App>> {
         .api_route("/api/v1/incidents", get_with(incidents::list, |op| op.summary("List incidents.")))
         .api_route("/api/v1/incidents/{id}", get_with(incidents::fetch, |op| op.summary("Fetch an incident.")))
         .api_route("/api/v1/incidents/{id}/{step}", post_with(incidents::advance, |op| op.summary("Change an incident's state.")))
+        .api_route("/api/v1/usage", get_with(usage::table, |op| {
+            answers(op.response::<200, Json<UsageTable>>(), "text/csv").summary("Total the failures of a period, and the time that they cost.")
+        }))
         .api_route("/api/v1/events", get_with(events::stream, |op| {
             answers(op, "text/event-stream").summary("Follow events: `alert` carries an Alert, and `incident` a changed Incident.")
         }))

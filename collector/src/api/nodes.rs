@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::heartbeats;
 use crate::http::access::{Admin, Reporter};
-use crate::http::{Refusal, Shared, body};
+use crate::http::{NoParameters, Refusal, Shared, body};
 use crate::store::host_key;
 use crate::store::nodes::{self, NodeStatus};
 
@@ -23,7 +23,7 @@ pub struct NodeList {
     nodes: Vec<NodeStatus>,
 }
 
-pub async fn list(app: Shared, _: Admin) -> Result<Json<NodeList>, Refusal> {
+pub async fn list(app: Shared, _: Admin, _: NoParameters) -> Result<Json<NodeList>, Refusal> {
     Ok(Json(NodeList { nodes: app.database.read(nodes::all).await? }))
 }
 

@@ -28,6 +28,7 @@ pub struct Receipt {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Patience {
     /// Hold the request until the record is complete, for at most this long (up to 120000).
     #[serde(default)]

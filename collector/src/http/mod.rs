@@ -4,12 +4,14 @@ pub mod access;
 pub mod body;
 pub mod keys;
 pub mod listener;
+mod no_parameters;
 mod refusal;
 pub mod session;
 pub mod throttle;
 
 use std::sync::Arc;
 
+pub use no_parameters::NoParameters;
 pub use refusal::{Problem, Refusal};
 
 /// The first argument of a route.

@@ -13,12 +13,13 @@ const FALSE_ALARM: f64 = 0.02;
 /// How far beyond its share a node's faults must go.
 const EXCESS: f64 = 1.5;
 
-/// The first faults on one host of one user's failures in one incident.
+/// The first faults on one host of one user's failures that are alike.
 #[derive(Clone)]
 pub struct Faults {
     pub host: String,
     pub user: String,
-    pub incident: i64,
+    /// Their incidents' subject. An incident's own number would change whenever it is resolved.
+    pub likeness: String,
     pub count: i64,
     pub newest_launch: i64,
     pub newest_us: i64,
@@ -39,15 +40,15 @@ pub fn find(
     work: &HashMap<String, i64>,
     cleared_us: &HashMap<String, i64>,
 ) -> Vec<Gathering> {
-    let mut totals: HashMap<(&str, i64), i64> = HashMap::new();
+    let mut totals: HashMap<(&str, &str), i64> = HashMap::new();
     for group in faults {
-        *totals.entry((&group.user, group.incident)).or_default() += group.count;
+        *totals.entry((&group.user, &group.likeness)).or_default() += group.count;
     }
     let mut by_host: BTreeMap<&str, Vec<&Faults>> = BTreeMap::new();
     let mut programs: HashMap<&str, i32> = HashMap::new();
     for group in faults {
         let concentrated =
-            group.count as f64 > CONCENTRATION * totals[&(&*group.user, group.incident)] as f64;
+            group.count as f64 > CONCENTRATION * totals[&(&*group.user, &*group.likeness)] as f64;
         if concentrated && cleared_us.get(&group.host).is_none_or(|&cleared_us| group.newest_us > cleared_us)
         {
             by_host.entry(&group.host).or_default().push(group);
@@ -101,7 +102,7 @@ mod tests {
         let group = |&(node, user, incident, count): &(usize, usize, i64, i64)| Faults {
             host: format!("n{node}"),
             user: format!("u{user}"),
-            incident,
+            likeness: incident.to_string(),
             count,
             newest_launch: 0,
             newest_us: 0,

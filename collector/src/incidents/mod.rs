@@ -3,12 +3,13 @@
 mod drain;
 mod gathering;
 mod repeats;
+pub mod review;
 pub mod settlement;
 pub mod suspects;
 
 use anyhow::Result;
 use firstfault_diagnosis::units;
-use firstfault_record::Owner;
+use firstfault_record::{Owner, PeerState};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -17,7 +18,7 @@ use crate::clock::{DAY, SECOND, now_us};
 use crate::database::Sql;
 use crate::store::events;
 use crate::store::incidents::{self, Clue, Incident, IncidentKind, IncidentState};
-use crate::store::nodes::NodeStatus;
+use crate::store::nodes::{self, NodeStatus};
 
 /// A drained node is quiet whether or not it has been mended, so suspicion lasts at least this long.
 const SUSPICION_US: i64 = 7 * DAY;
@@ -29,17 +30,21 @@ const MAX_USERS: usize = 10;
 pub enum Step {
     Acknowledge,
     Resolve,
+    /// Undoes `resolve`.
+    Reopen,
 }
 
-/// Takes `step` for `admin`. A resolved incident stays as it is.
-pub fn advance(
-    sql: &mut Sql,
-    routing: &Routing,
-    id: i64,
-    step: Step,
-    admin: &str,
-) -> Result<Option<Incident>> {
-    let Some(mut incident) = incidents::find(sql, id)? else { return Ok(None) };
+/// What came of a step.
+pub enum Advanced {
+    /// The incident as it is now. A step that was taken already changes nothing.
+    To(Box<Incident>),
+    NoSuchIncident,
+    Refused(&'static str),
+}
+
+/// Takes `step` for `admin`.
+pub fn advance(sql: &mut Sql, routing: &Routing, id: i64, step: Step, admin: &str) -> Result<Advanced> {
+    let Some(mut incident) = incidents::find(sql, id)? else { return Ok(Advanced::NoSuchIncident) };
     match (step, incident.state) {
         (Step::Acknowledge, IncidentState::Open) => {
             (incident.state, incident.acknowledged_by) =
@@ -48,15 +53,47 @@ pub fn advance(
             note_change(sql, &incident)?;
         }
         (Step::Resolve, IncidentState::Open | IncidentState::Acknowledged) => {
+            incident.resolved_by = Some(admin.to_owned());
             resolve(sql, routing, &mut incident)?
         }
+        (Step::Reopen, IncidentState::Resolved) => match why_closed(sql, &incident)? {
+            Some(why) => return Ok(Advanced::Refused(why)),
+            None => reopen(sql, routing, &mut incident)?,
+        },
         _ => {}
     }
-    Ok(Some(incident))
+    Ok(Advanced::To(Box::new(incident)))
 }
 
 fn resolve(sql: &mut Sql, routing: &Routing, incident: &mut Incident) -> Result<()> {
     (incident.state, incident.resolved_us) = (IncidentState::Resolved, Some(now_us()));
+    store_and_announce(sql, routing, incident)
+}
+
+/// Why a resolved incident cannot be reopened, if it cannot.
+fn why_closed(sql: &mut Sql, incident: &Incident) -> Result<Option<&'static str>> {
+    let silent = incident.node.as_ref().filter(|_| incident.kind == IncidentKind::SilentAgent);
+    let node = silent.map(|host| nodes::find(sql, host)).transpose()?.flatten();
+    Ok(if incident.resolved_by.is_none() {
+        Some("this incident resolved by itself, so there is nothing to undo")
+    } else if incidents::is_superseded(sql, incident.id)? {
+        Some("a later incident has taken this one's place")
+    } else if node.is_some_and(|node| node.state != PeerState::Silent) {
+        Some("the node's agent has been heard since")
+    } else {
+        None
+    })
+}
+
+fn reopen(sql: &mut Sql, routing: &Routing, incident: &mut Incident) -> Result<()> {
+    let acknowledged = incident.acknowledged_by.is_some();
+    incident.state = if acknowledged { IncidentState::Acknowledged } else { IncidentState::Open };
+    (incident.resolved_us, incident.resolved_by) = (None, None);
+    incident.reopened += 1;
+    store_and_announce(sql, routing, incident)
+}
+
+fn store_and_announce(sql: &mut Sql, routing: &Routing, incident: &Incident) -> Result<()> {
     incidents::update(sql, incident)?;
     match incident.kind {
         IncidentKind::Failures => note_change(sql, incident),

@@ -8,9 +8,12 @@ use firstfault_diagnosis::report;
 use firstfault_record::{CodeOwner, Frame, Scope};
 use ring::digest;
 
+use super::note_change;
 use crate::database::Sql;
 use crate::listing::Listing;
 use crate::store::incidents::{self, Clue, Incident, IncidentKind, IncidentState};
+use crate::store::indexable;
+use crate::store::search::{self, Filter};
 
 /// Deeper frames differ between calls that reach the same bug.
 const FRAMES: usize = 3;
@@ -84,15 +87,24 @@ pub fn join(sql: &mut Sql, listing: &Listing) -> Result<Incident> {
     Ok(incident)
 }
 
-/// Takes back the count of `record`, whose verdict has changed.
-pub fn leave(sql: &mut Sql, id: i64, record: &str) -> Result<()> {
+/// Takes back one count of the incident `id`, for a record whose verdict has changed.
+pub fn leave(sql: &mut Sql, id: i64) -> Result<()> {
     let Some(mut incident) = incidents::find(sql, id)? else { return Ok(()) };
-    if incident.count <= 1 {
-        return incidents::remove(sql, id);
+    incident.count = incident.count.saturating_sub(1);
+    if incident.count == 0 {
+        incidents::remove(sql, id)?;
+        return note_change(sql, &Incident { state: IncidentState::Resolved, ..incident });
     }
-    incident.count -= 1;
-    incident.evidence.retain(|clue| clue.record.as_deref() != Some(record));
-    incidents::update(sql, &incident)
+    let newest = Filter { incident: Some(id), limit: Some(1), ..Filter::failures() };
+    incident.evidence = search::list(sql, &newest)?.records.iter().map(Clue::of).collect();
+    let mut users = Vec::new();
+    for user in incident.users {
+        let theirs = search::list(sql, &Filter { user: Some(indexable(&user)), ..newest.clone() })?;
+        users.extend(theirs.records.first().map(|_| user));
+    }
+    incident.users = users;
+    incidents::update(sql, &incident)?;
+    note_change(sql, &incident)
 }
 
 impl Clue {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use firstfault_record::Cause;
+use firstfault_record::{Cause, Confidence};
 
 use super::repeats::{self, Likeness};
 use super::suspects;
@@ -41,7 +41,11 @@ pub fn schedule(
     settled_as: Option<&str>,
     settle_us: i64,
 ) -> Result<()> {
-    if settled_as.is_some_and(|settled_as| settled_as == gist(listing)) {
+    // A long serial phase looks like this until it ends. It must not use up the launch's one alert.
+    let doubtful_hang = listing.verdict.cause == Cause::Hang
+        && listing.verdict.confidence == Confidence::Possible
+        && listing.ended_us.is_none();
+    if doubtful_hang || settled_as.is_some_and(|settled_as| settled_as == gist(listing)) {
         return sql.execute("DELETE FROM unsettled WHERE launch = ?1", &[&launch]).map(drop);
     }
     let now_us = now_us();
@@ -77,16 +81,15 @@ fn settle(sql: &mut Sql, routing: &Routing, launch: i64) -> Result<Option<Cause>
     // Joining first keeps an incident of one failure alive when the failure stays in it.
     let mut incident =
         (listing.kind == RecordKind::Failure).then(|| repeats::join(sql, &listing)).transpose()?;
-    if let Some(before) = before {
-        let stayed = incident.as_mut().filter(|incident| incident.id == before);
-        repeats::leave(sql, before, if stayed.is_some() { "" } else { &listing.id })?;
-        stayed.into_iter().for_each(|incident| incident.count -= 1);
-    }
     let blames = !imported && suspects::counts_against_node(&listing);
     sql.execute(
         "UPDATE entries SET incident = ?2, blames = ?3, settled_as = ?4 WHERE launch = ?1",
         &[&launch, &incident.as_ref().map(|incident| incident.id), &blames, &gist(&listing)],
     )?;
+    if let Some(before) = before {
+        repeats::leave(sql, before)?;
+        incident.iter_mut().filter(|incident| incident.id == before).for_each(|stayed| stayed.count -= 1);
+    }
     if imported {
         return Ok(None);
     }

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use firstfault_diagnosis::escape::clip;
-use firstfault_record::hostlist::short_name;
 use firstfault_record::{Cause, Detail, MachineEvent, MachineEventKind, Owner, Scope};
 
 use super::gathering::{self, Faults, Gathering};
@@ -19,7 +18,7 @@ use crate::listing::{Listing, RecordKind};
 use crate::store::incidents::{self, Clue, Incident, IncidentKind, IncidentState};
 use crate::store::{entries, host_key, nodes};
 
-const MAX_CLUES: usize = 20;
+pub(super) const MAX_CLUES: usize = 20;
 const MIN_REST: Duration = Duration::from_secs(1);
 
 /// Whether a failure began on one node, in a way that a bad node could bring about.
@@ -93,11 +92,10 @@ fn accuse(
     clues: &[(Clue, Option<&Listing>)],
 ) -> Result<()> {
     let latest = incidents::latest(sql, IncidentKind::SuspectNode, host)?;
-    let cleared_us = latest.as_ref().and_then(|latest| latest.resolved_us).unwrap_or(i64::MIN);
+    let cleared_us = incidents::cleared_us(sql, host)?;
     let mut incident =
         latest.filter(|latest| latest.state != IncidentState::Resolved).unwrap_or_else(|| Incident {
             kind: IncidentKind::SuspectNode,
-            title: format!("{host} is suspect: {why}"),
             cause: Some(cause.clone()),
             owner: Owner::Admin,
             node: Some(host.to_owned()),
@@ -112,13 +110,14 @@ fn accuse(
     if incident.count == count_before {
         return Ok(());
     }
+    // The title gives the latest reason, except that nothing outweighs the hardware's own word.
+    let from_hardware = |clue: &Clue| clue.record.is_none();
+    if clues.iter().any(|(clue, _)| from_hardware(clue)) || !incident.evidence.iter().any(from_hardware) {
+        incident.title = format!("{host} is suspect: {why}");
+    }
     if incident.drain_command.is_none() {
-        let heartbeat = nodes::find(sql, host)?.map(|node| node.heartbeat).unwrap_or_default();
         let scheduler = clues.iter().find_map(|(_, listing)| listing.as_ref()?.job.scheduler.clone());
-        // Schedulers mind the case of a name, and the key has lost it.
-        let name = Some(short_name(&heartbeat.host)).filter(|name| host_key(name) == host).unwrap_or(host);
-        incident.drain_command =
-            scheduler.or(heartbeat.scheduler.clone()).and_then(|known| drain::command(&known, name));
+        incident.drain_command = drain::find(sql, host, scheduler)?;
     }
     incidents::put(sql, host, &mut incident)?;
     if count_before == 0 {
@@ -167,14 +166,14 @@ async fn look(app: &App, known: &BTreeSet<i64>) -> Result<BTreeSet<i64>> {
 
 fn gatherings(sql: &mut Sql, since_us: i64) -> Result<Vec<Gathering>> {
     let rows = sql.all(
-        "SELECT host, user_name, incident, COUNT(*), MAX(launch), MAX(at_us) FROM entries
-         WHERE blames = 1 AND at_us > ?1 AND user_name IS NOT NULL GROUP BY 3, 1, 2",
+        "SELECT host, user_name, subject, COUNT(*), MAX(launch), MAX(at_us) FROM entries CROSS JOIN incidents
+         WHERE number = incident AND blames = 1 AND at_us > ?1 AND user_name IS NOT NULL GROUP BY 3, 1, 2",
         &[&since_us],
     )?;
-    let group = |((host, user, incident), count, newest_launch, newest_us)| Faults {
+    let group = |((host, user, likeness), count, newest_launch, newest_us)| Faults {
         host,
         user,
-        incident,
+        likeness,
         count,
         newest_launch,
         newest_us,
@@ -187,9 +186,7 @@ fn gatherings(sql: &mut Sql, since_us: i64) -> Result<Vec<Gathering>> {
     work.extend(nodes::work(sql, since_us)?);
     let mut cleared_us = HashMap::new();
     for Gathering { host, .. } in gathering::find(&faults, &work, &HashMap::new()) {
-        let last =
-            incidents::of_node(sql, &host)?.into_iter().filter(|past| past.kind == IncidentKind::SuspectNode);
-        cleared_us.insert(host, last.filter_map(|past| past.resolved_us).max().unwrap_or(i64::MIN));
+        cleared_us.insert(host.clone(), incidents::cleared_us(sql, &host)?);
     }
     let mut found = gathering::find(&faults, &work, &cleared_us);
     found.retain(|gathering| cleared_us.contains_key(&gathering.host));

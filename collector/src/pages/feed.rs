@@ -1,126 +1,94 @@
-//! The live feed of incidents, and the list of single records that its filters lead to.
+//! The live feed: nodes that need attention, and failures in groups.
 
-use axum::extract::Query;
-use axum::extract::rejection::QueryRejection;
-use firstfault_diagnosis::report;
-use firstfault_record::Cause;
+use std::cmp::Reverse;
+
+use firstfault_diagnosis::units;
 use maud::{Markup, html};
 
-use super::layout::{Page, page};
-use super::widgets::{self, age, incident_card, incident_state, record_table};
-use crate::api::records::Search;
+use super::incident_views::{card, table};
+use super::layout::{self, Page};
+use super::paging::{Paged, Position};
+use super::records::filters;
+use super::widgets::date;
+use crate::clock::{MINUTE, now_us};
 use crate::database::Sql;
 use crate::http::access::Admin;
 use crate::http::keys::feed_key;
 use crate::http::{Refusal, Shared};
-use crate::store::entries;
-use crate::store::incidents::{self, Incident, IncidentFilter, IncidentKind};
+use crate::search::Search;
+use crate::store::incidents::{self, Incident, IncidentFilter, IncidentKind, IncidentState};
+use crate::store::nodes::{self, Census};
 
 /// When a rack goes dark, the rest are on the page of nodes.
 const MAX_CARDS: usize = 12;
+/// How long a resolved card keeps its place. It can be undone there, and no other card moves under
+/// the pointer that has just clicked it.
+const LINGER_US: i64 = 2 * MINUTE;
 
-pub async fn incidents(
-    app: Shared,
-    _: Admin,
-    filter: Result<Query<IncidentFilter>, QueryRejection>,
-) -> Result<Page, Refusal> {
-    let filter = IncidentFilter { kind: Some(IncidentKind::Failures), state: None, ..filter?.0 };
-    let read = move |sql: &mut Sql| Ok((incidents::on_nodes(sql)?, incidents::list(sql, &filter)?));
-    let (on_nodes, failures) = app.database.read(read).await?;
-    let key = format!("?key={}", feed_key(&app.setup()));
+pub async fn page(app: Shared, _: Admin, Paged(position, pager): Paged<Position>) -> Result<Page, Refusal> {
+    let filter = IncidentFilter {
+        kind: Some(IncidentKind::Failures),
+        cursor: position.cursor,
+        ..IncidentFilter::default()
+    };
+    let read = move |sql: &mut Sql| {
+        let mut on_nodes = incidents::on_nodes(sql)?;
+        on_nodes.extend(incidents::lately_resolved(sql, now_us() - LINGER_US)?);
+        on_nodes.sort_by_key(|incident| (incident.kind != IncidentKind::SuspectNode, Reverse(incident.id)));
+        on_nodes.dedup_by_key(|incident| incident.id);
+        Ok((
+            on_nodes,
+            nodes::census(sql, now_us())?,
+            incidents::list(sql, &filter)?,
+            incidents::count(sql, &filter)?,
+        ))
+    };
+    let (on_nodes, census, failures, total) = app.database.read(read).await?;
     let content = html! {
-        (filters(&Search::default()))
+        div.wide-only { (filters(&Search::default())) }
         div #live {
             h2 { "Nodes that need attention" }
-            @if on_nodes.is_empty() { p.card.none { "No node is suspect, and no agent is silent." } }
-            @for incident in on_nodes.iter().take(MAX_CARDS) { (incident_card(incident, "/")) }
-            @if on_nodes.len() > MAX_CARDS { p { a href="/nodes" { "and " (on_nodes.len() - MAX_CARDS) " more" } } }
+            (nodes_section(&on_nodes, &census, &pager.here()))
             h2 { "Failures, grouped" }
-            div.card.flush { (groups(&failures.incidents)) }
-            @if let Some(next) = failures.next { p { a href={ "/?cursor=" (String::from(next)) } { "Older" } } }
+            (table(&failures.incidents, "No failure is unresolved."))
+            (pager.links(&units::count(total as u64, "group"), failures.next))
         }
-        p.quiet { a href="/records?kind=warning" { "Early warnings" } " · " a href={ "/feed.atom" (key) } { "Atom feed" } }
+        p.quiet {
+            a href="/incidents?state=resolved" { "Resolved incidents" } " · "
+            a href="/records?kind=warning" { "Early warnings" } " · "
+            a href={ "/feed.atom?key=" (feed_key(&app.setup())) } { "Atom feed" }
+        }
     };
-    Ok(page(&app, "/", "Feed", content))
+    Ok(layout::page(&app, "/", "Feed", content))
 }
 
-fn groups(incidents: &[Incident]) -> Markup {
+fn nodes_section(on_nodes: &[Incident], census: &Census, here: &str) -> Markup {
+    let unresolved =
+        || on_nodes.iter().enumerate().filter(|(_, incident)| incident.state != IncidentState::Resolved);
+    let shown = unresolved().nth(MAX_CARDS).map_or(on_nodes.len(), |(place, _)| place);
+    let suspects = unresolved().any(|(_, incident)| incident.kind == IncidentKind::SuspectNode);
+    let agents = |count: i64| units::count(count as u64, "agent");
     html! {
-        @if incidents.is_empty() { p.none { "No job has failed lately." } } @else {
-            table.groups {
-                thead { tr { th { "Last" } th.number { "Count" } th { "Cause" } th { "What happened" } th { "Users" } th { "Node" } } }
-                tbody {
-                    @for incident in incidents {
-                        tr {
-                            td.quiet.tight { (age(incident.last_us)) }
-                            td.number.count { (incident.count) }
-                            td.tight { @if let Some(cause) = &incident.cause { (widgets::cause(cause, &incident.owner)) } }
-                            td {
-                                a.subject href={ "/incidents/" (incident.id) } { strong { (incident.title) } } " " (incident_state(incident))
-                                @if let Some(clue) = incident.evidence.last() { div.quiet { (clue.text) } }
-                            }
-                            td.tight { @for name in incident.users.iter().take(3) { (widgets::user(name)) " " } @if incident.users.len() > 3 { "…" } }
-                            td.tight { @if let Some(host) = &incident.node { (widgets::node(host)) } }
-                        }
-                    }
+        @if census.heard == 0 {
+            p #deaf.card.urgent role="alert" {
+                @match census.heard_us {
+                    Some(heard_us) => { strong { "No agent is being heard." } " The last heartbeat came at " (date(heard_us)) ". " },
+                    None => { strong { "No agent has sent a heartbeat yet." } " " },
                 }
+                "Failures may be going unreported: run " code { "firstfault doctor" } " on a node."
             }
         }
-    }
-}
-
-pub async fn records(
-    app: Shared,
-    _: Admin,
-    search: Result<Query<Search>, QueryRejection>,
-) -> Result<Page, Refusal> {
-    let Query(search) = search?;
-    let filter = search.filter()?;
-    let found = app.database.read(move |sql| entries::list(sql, &filter)).await?;
-    let older = found
-        .next
-        .and_then(|next| serde_urlencoded::to_string(Search { cursor: Some(next), ..search.clone() }).ok());
-    let none = if older.is_some() {
-        "No match among these records. There are older ones."
-    } else {
-        "No record matches."
-    };
-    let content = html! {
-        (filters(&search))
-        div #live {
-            div.card.flush { (record_table(&found.records, none)) }
-            @if let Some(query) = older { p { a href={ "/records?" (query) } { "Older" } } }
-        }
-    };
-    Ok(page(&app, "/records", "Records", content))
-}
-
-fn filters(search: &Search) -> Markup {
-    let field = |name: &str, label: &str, value: &str, hint: &str| {
-        html! {
-            label class=(name) { (label) input name=(name) value=(value) placeholder=(hint); }
-        }
-    };
-    let kinds = [("failure", "failures"), ("warning", "early warnings"), ("all", "everything")];
-    html! {
-        form.filters action="/records" role="search" {
-            (field("text", "Text", &search.text, "summary, program, function"))
-            label { "Cause" select name="cause" {
-                option value="" { "any" }
-                @for cause in Cause::ALL.iter().filter(|cause| **cause != Cause::None) {
-                    option value=(cause) selected[cause.as_str() == search.cause] { (report::words(cause)) }
+        @for incident in &on_nodes[..shown] { (card(incident, here)) }
+        @if shown < on_nodes.len() { p #more { a href="/nodes" { "and " (unresolved().count() - MAX_CARDS) " more" } } }
+        @if census.heard_us.is_some() {
+            p #census.card.none {
+                @if !suspects { "No node is suspect. " }
+                a href="/nodes" {
+                    (agents(census.heard)) " heard on time, " (census.unheard) " silent"
+                    @if census.stopped > 0 { ", " (census.stopped) " stopped" }
                 }
-            } }
-            (field("user", "User", &search.user, ""))
-            (field("node", "Node", &search.node, ""))
-            (field("job", "Job", &search.job, ""))
-            (field("since", "Since", &search.since, "24h"))
-            (field("until", "Until", &search.until, "now"))
-            label { "Show" select name="kind" {
-                @for (kind, label) in kinds { option value=(kind) selected[kind == search.kind] { (label) } }
-            } }
-            @if !search.incident.is_empty() { input type="hidden" name="incident" value=(search.incident); }
-            button.primary { "Filter" }
+                "."
+            }
         }
     }
 }

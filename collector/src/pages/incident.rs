@@ -1,52 +1,78 @@
-//! One incident, with its records.
+//! The list of incidents, and one incident with its records.
 
 use axum::Form;
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::response::Redirect;
+use firstfault_diagnosis::units;
 use maud::html;
 use serde::Deserialize;
 
+use super::incident_views::{card, table};
 use super::layout::{self, Page};
+use super::paging::{Paged, Position};
+use super::records;
 use super::sign_in::back_to;
-use super::widgets::{incident_card, record_table, records_url};
+use super::widgets::{tabs, url};
 use crate::api;
+use crate::database::Sql;
 use crate::http::access::Admin;
 use crate::http::{Refusal, Shared};
-use crate::listing::RecordKind;
-use crate::store::entries::{self, Filter};
-use crate::store::incidents::IncidentKind;
+use crate::store::incidents::{self, IncidentFilter, IncidentKind, IncidentState};
+use crate::store::search::{self, Filter};
 
 #[derive(Deserialize)]
 pub struct Pressed {
     back: String,
 }
 
-pub async fn page(app: Shared, admin: Admin, id: Result<Path<i64>, PathRejection>) -> Result<Page, Refusal> {
-    let incident = api::incidents::fetch(app.clone(), admin, id).await?.0;
-    let failures = Filter { kind: Some(RecordKind::Failure), ..Filter::default() };
-    let (heading, all, filter) =
-        match incident.node.clone().filter(|_| incident.kind != IncidentKind::Failures) {
-            Some(host) => (
-                "First faults on this node",
-                records_url("node", &host),
-                Filter { node: Some(host), ..failures },
-            ),
-            None => (
-                "Its failures",
-                records_url("incident", &incident.id.to_string()),
-                Filter { incident: Some(incident.id), ..failures },
-            ),
-        };
-    let found = app.database.read(move |sql| entries::list(sql, &filter)).await?;
-    let content = html! {
-        div #live {
-            (incident_card(&incident, &format!("/incidents/{}", incident.id)))
-            h2 { (heading) }
-            div.card.flush { (record_table(&found.records, "None.")) }
-            @if found.next.is_some() { p { a href=(all) { "All of them" } } }
-        }
+pub async fn list(
+    app: Shared,
+    _: Admin,
+    Paged(filter, pager): Paged<IncidentFilter>,
+) -> Result<Page, Refusal> {
+    let read = move |sql: &mut Sql| Ok((incidents::list(sql, &filter)?, incidents::count(sql, &filter)?));
+    let (found, total) = app.database.read(read).await?;
+    let tab = |(label, kind): (_, Option<IncidentKind>)| {
+        let state = filter.state.map_or("", IncidentState::as_str);
+        (
+            label,
+            url("/incidents", [("state", state), ("kind", kind.map_or("", IncidentKind::as_str))]),
+            kind == filter.kind,
+        )
     };
+    let kinds = [
+        ("All", None),
+        ("Suspect nodes", Some(IncidentKind::SuspectNode)),
+        ("Silent agents", Some(IncidentKind::SilentAgent)),
+        ("Failures", Some(IncidentKind::Failures)),
+    ];
+    let title =
+        if filter.state == Some(IncidentState::Resolved) { "Resolved incidents" } else { "Incidents" };
+    let content = html! {
+        h1 { (title) }
+        (tabs(kinds.map(tab)))
+        div #live { (table(&found.incidents, "None.")) (pager.links(&units::count(total as u64, "incident"), found.next)) }
+    };
+    Ok(layout::page(&app, "/", title, content))
+}
+
+pub async fn page(
+    app: Shared,
+    _: Admin,
+    id: Result<Path<i64>, PathRejection>,
+    Paged(position, pager): Paged<Position>,
+) -> Result<Page, Refusal> {
+    let Path(id) = id?;
+    let incident = app.database.read(move |sql| incidents::find(sql, id)).await?;
+    let incident = incident.ok_or_else(|| Refusal::not_found("incident"))?;
+    let failures = Filter { cursor: position.cursor, ..Filter::failures() };
+    let (heading, filter) = match incident.kind {
+        IncidentKind::Failures => ("Its failures", Filter { incident: Some(id), ..failures }),
+        _ => ("First faults on this node", Filter { node: incident.node.clone(), ..failures }),
+    };
+    let found = app.database.read(move |sql| search::list_and_count(sql, &filter)).await?;
+    let content = html! { div #live { (card(&incident, &pager.here())) h2 { (heading) } (records::list(&found, &pager)) } };
     Ok(layout::page(&app, "/", &incident.title, content))
 }
 

@@ -1,6 +1,7 @@
 //! The frame around every page.
 
 use axum::response::Html;
+use firstfault_diagnosis::escape;
 use maud::{DOCTYPE, Markup, html};
 
 use crate::App;
@@ -20,6 +21,9 @@ pub fn page(app: &App, section: &str, title: &str, content: Markup) -> Page {
                 a href=(path) aria-current=[(path == section).then_some("page")] { (name) }
             }
         }
+        form #find action="/find" role="search" {
+            input name="id" aria-label="Job or record id" placeholder="Job or record id" autocapitalize="off" required;
+        }
         span #pulse role="status" {}
         @if setup.settings.collector.trusted_proxy.header.is_none() {
             form method="post" action="/sign-out" { button.plain { "Sign out" } }
@@ -30,7 +34,7 @@ pub fn page(app: &App, section: &str, title: &str, content: Markup) -> Page {
 
 /// A page that only says why a request was refused.
 pub fn notice(why: &str) -> Page {
-    let content = html! { section.card.narrow { h1 { "Cannot show that" } p { (why) } a href="/" { "Back to the feed" } } };
+    let content = html! { section.card.narrow { h1 { "Cannot show that" } p.why { (why) } a href="/" { "Back to the feed" } } };
     frame("Cannot show that", html! {}, content)
 }
 
@@ -49,8 +53,10 @@ pub fn frame(title: &str, navigation: Markup, content: Markup) -> Page {
             body {
                 header { a.brand href="/" { img src="/assets/icon.svg" alt=""; "firstfault" } (navigation) }
                 main { (content) }
+                div #toast role="status" {}
             }
         }
     };
-    Html(document.into_string())
+    // Spells out the controls and right-to-left overrides in users' text, wherever on the page it stands.
+    Html(document.0.split('\n').map(escape::terminal).collect::<Vec<_>>().join("\n"))
 }

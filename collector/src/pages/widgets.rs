@@ -1,15 +1,14 @@
-//! Pieces that several pages show.
+//! Small pieces that several pages show.
 
 use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::{report, units};
-use firstfault_record::{Cause, Owner};
+use firstfault_record::{Cause, Owner, is_valid_id};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 use crate::clock::{SECOND, now_us, rfc3339};
-use crate::listing::{Listing, RecordKind};
-use crate::store::host_key;
-use crate::store::incidents::{Incident, IncidentKind, IncidentState};
+use crate::store::{host_key, indexable};
 
 /// A date and time on the collector's clock.
 pub fn date(at_us: i64) -> Markup {
@@ -20,31 +19,37 @@ pub fn clock(at_us: i64) -> String {
     units::clock_time(at_us, &TimeZone::system())
 }
 
-/// How long ago, with the exact time on hover.
-pub fn age(at_us: i64) -> Markup {
+/// A time for a list: to the minute, and how long ago that is.
+pub fn when(at_us: i64) -> Markup {
     let seconds = (now_us().saturating_sub(at_us) / SECOND).max(0) as u64;
+    let time = Timestamp::from_microsecond(at_us).unwrap_or_default().to_zoned(TimeZone::system());
     html! {
-        time datetime=(rfc3339(at_us)) title=(units::date_time(at_us, &TimeZone::system())) {
-            @if seconds < 60 { "just now" } @else { (units::duration(seconds)) " ago" }
+        time.when datetime=(rfc3339(at_us)) title=(units::date_time(at_us, time.time_zone())) {
+            (time.strftime("%Y-%m-%d %H:%M")) " "
+            small { @if seconds < 60 { "just now" } @else { (units::duration(seconds)) " ago" } }
         }
     }
 }
 
-/// The address of the records that match one filter.
-pub fn records_url(filter: &str, value: &str) -> String {
-    format!("/records?{}", serde_urlencoded::to_string([(filter, value)]).unwrap_or_default())
+/// An address with those of `parameters` that have a value.
+pub fn url<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let given: Vec<_> = parameters.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+    let query = serde_urlencoded::to_string(given).unwrap_or_default();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }
 
-pub fn node_url(host: &str) -> String {
-    let encoded = |byte: u8| match byte {
-        b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    format!("/nodes/{}", host_key(host).bytes().map(encoded).collect::<String>())
+/// The address of the records that match one filter.
+pub fn records_url(filter: &str, value: &str) -> String {
+    url("/records", [(filter, &*indexable(value))])
+}
+
+/// `None` for a name that no node can have.
+pub fn node_url(host: &str) -> Option<String> {
+    Some(host_key(host)).filter(|key| is_valid_id(key)).map(|key| format!("/nodes/{key}"))
 }
 
 pub fn node(host: &str) -> Markup {
-    html! { a href=(node_url(host)) { (clip(host, 60)) } }
+    html! { a href=[node_url(host)] { (clip(host, 60)) } }
 }
 
 pub fn user(name: &str) -> Markup {
@@ -60,95 +65,24 @@ pub fn cause(cause: &Cause, owner: &Owner) -> Markup {
     }
 }
 
+/// One entry of a `dl.facts`, if there is a value.
+pub fn fact(name: &str, value: Option<impl Render>) -> Markup {
+    html! { @if let Some(value) = value { div { dt { (name) } dd { (value) } } } }
+}
+
+/// A button that copies the text of the element called `id`.
+pub fn copy_button(id: &str, label: &str) -> Markup {
+    html! { button type="button" data-copy=(id) { (label) } }
+}
+
+/// Links to the variants of a page, each with its address and whether it is the one shown.
+pub fn tabs<'a>(tabs: impl IntoIterator<Item = (&'a str, String, bool)>) -> Markup {
+    html! { nav.tabs { @for (label, address, shown) in tabs { a href=(address) aria-current=[shown.then_some("page")] { (label) } } } }
+}
+
 /// A bar that is `part` of its full width. It is SVG because the pages' policy allows no inline style.
 pub fn bar(from: f64, part: f64, class: &str) -> Markup {
     let width = (part * 100.0).clamp(0.8, 100.0);
     let x = (from * 100.0).clamp(0.0, 100.0 - width);
     html! { svg.bar aria-hidden="true" { rect class=(class) x={ (format!("{x:.2}")) "%" } width={ (format!("{width:.2}")) "%" } height="100%" rx="2" {} } }
-}
-
-pub fn record_table(records: &[Listing], none: &str) -> Markup {
-    html! {
-        @if records.is_empty() { p.none { (none) } } @else {
-            table.records {
-                thead { tr { th { "When" } th { "Job" } th { "User" } th { "Cause" } th { "What happened" } th { "Node" } } }
-                tbody { @for listing in records { (record_row(listing)) } }
-            }
-        }
-    }
-}
-
-fn record_row(listing: &Listing) -> Markup {
-    html! {
-        tr {
-            td.quiet.tight { (age(listing.at_us)) }
-            td.tight {
-                (clip(listing.job_name().trim_start_matches("job "), 24))
-                @if let Some(name) = &listing.job.name { " " span.quiet { (clip(name, 24)) } }
-            }
-            td.tight { @if let Some(name) = listing.user() { (user(&name)) } }
-            td.tight {
-                @match listing.kind {
-                    RecordKind::Failure => (cause(&listing.verdict.cause, &listing.verdict.owner)),
-                    RecordKind::Warning => span.badge.warn { "early warning" },
-                    RecordKind::Healthy => span.badge.good { "no failure" },
-                }
-            }
-            td { a.subject href={ "/records/" (listing.id) } { (clip(&listing.summary(), 200)) } }
-            td.tight { @if let Some(host) = listing.host() { (node(&host)) } }
-        }
-    }
-}
-
-/// An incident with its evidence and what can be done about it. `back` is the page that shows it.
-pub fn incident_card(incident: &Incident, back: &str) -> Markup {
-    let urgent = incident.state == IncidentState::Open && incident.kind != IncidentKind::Failures;
-    let step = |step: &str, label: &str| {
-        html! {
-            form method="post" action={ "/incidents/" (incident.id) "/" (step) } {
-                button name="back" value=(back) { (label) }
-            }
-        }
-    };
-    html! {
-        article.card.incident.(incident.kind.as_str()).urgent[urgent] {
-            div.heading {
-                h3 { a.subject href={ "/incidents/" (incident.id) } { (incident.title) } }
-                (incident_state(incident))
-                div.actions {
-                    @if incident.state == IncidentState::Open { (step("acknowledge", "Acknowledge")) }
-                    @if incident.state != IncidentState::Resolved { (step("resolve", "Resolve")) }
-                }
-            }
-            p.quiet {
-                @if incident.kind == IncidentKind::Failures { (units::count(incident.count, "failure")) " since " } @else { "Since " }
-                (date(incident.first_us))
-                @if let Some(host) = &incident.node { " · " (node(host)) }
-                @for name in &incident.users { " · " (user(name)) }
-            }
-            @if incident.kind != IncidentKind::Failures {
-                ul.clues {
-                    @for clue in &incident.evidence {
-                        li {
-                            span.quiet { (age(clue.at_us)) }
-                            @if let Some(id) = &clue.record { a.subject href={ "/records/" (id) } { (clue.text) } } @else { span { (clue.text) } }
-                        }
-                    }
-                }
-            }
-            @if let Some(command) = incident.drain_command.as_ref().filter(|_| incident.resolved_us.is_none()) {
-                p.command { span.quiet { "To drain it" } code { (command) } }
-            }
-        }
-    }
-}
-
-pub fn incident_state(incident: &Incident) -> Markup {
-    html! {
-        @match (incident.state, &incident.acknowledged_by) {
-            (IncidentState::Resolved, _) => span.badge.good { "resolved" },
-            (IncidentState::Acknowledged, Some(admin)) => span.badge { "acknowledged by " (admin) },
-            _ => {},
-        }
-    }
 }

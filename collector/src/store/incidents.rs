@@ -47,6 +47,10 @@ pub struct Incident {
     pub last_us: i64,
     pub acknowledged_by: Option<String>,
     pub resolved_us: Option<i64>,
+    /// Null if it resolved by itself.
+    pub resolved_by: Option<String>,
+    /// How often resolving it has been undone.
+    pub reopened: u32,
     /// The newest, oldest first.
     pub evidence: Vec<Clue>,
     /// Takes the node out of service. firstfault never runs it.
@@ -76,7 +80,7 @@ pub struct IncidentFilter {
     pub limit: Option<u32>,
 }
 
-/// Incidents, the most lately active first.
+/// Incidents, the most lately active first, or the most lately resolved.
 #[derive(Serialize, JsonSchema)]
 pub struct IncidentPage {
     pub incidents: Vec<Incident>,
@@ -123,13 +127,35 @@ pub fn latest(sql: &mut Sql, kind: IncidentKind, subject: &str) -> Result<Option
     Ok(row.map(numbered))
 }
 
-/// The newest incidents about a host.
-pub fn of_node(sql: &mut Sql, host: &str) -> Result<Vec<Incident>> {
-    let rows = sql.all(
-        "SELECT number, body FROM incidents WHERE subject = ?1 ORDER BY number DESC LIMIT 20",
-        &[&host],
+/// Whether a later incident has the subject of the incident `id`.
+pub fn is_superseded(sql: &mut Sql, id: i64) -> Result<bool> {
+    let later: Option<i64> = sql.first(
+        "SELECT later.number FROM incidents AS this JOIN incidents AS later
+         ON later.subject = this.subject AND later.kind = this.kind AND later.number > this.number
+         WHERE this.number = ?1 LIMIT 1",
+        &[&id],
     )?;
-    Ok(rows.into_iter().map(numbered).collect())
+    Ok(later.is_some())
+}
+
+/// The newest incidents of each kind about a host, the unresolved ones first.
+pub fn of_node(sql: &mut Sql, host: &str) -> Result<Vec<Incident>> {
+    let mut all = Vec::new();
+    for kind in [IncidentKind::SuspectNode, IncidentKind::SilentAgent] {
+        let rows = sql.all(
+            "SELECT number, body FROM incidents WHERE subject = ?1 AND kind = ?2 ORDER BY number DESC LIMIT 10",
+            &[&host, &kind.as_str()],
+        )?;
+        all.extend(rows.into_iter().map(numbered));
+    }
+    all.sort_by_key(|incident| (incident.state == IncidentState::Resolved, -incident.id));
+    Ok(all)
+}
+
+/// When `host` was last cleared of suspicion, or the earliest time if it never was.
+pub fn cleared_us(sql: &mut Sql, host: &str) -> Result<i64> {
+    let suspicions = of_node(sql, host)?.into_iter().filter(|past| past.kind == IncidentKind::SuspectNode);
+    Ok(suspicions.filter_map(|past| past.resolved_us).max().unwrap_or(i64::MIN))
 }
 
 /// Stores a new incident, whose id is 0, and gives it an id. Or stores the changes to a known one.
@@ -138,8 +164,9 @@ pub fn put(sql: &mut Sql, subject: &str, incident: &mut Incident) -> Result<()> 
         return update(sql, incident);
     }
     let id = sql.one(
-        "INSERT INTO incidents (kind, subject, state, last_us, body) VALUES (?1, ?2, ?3, ?4, ?5) RETURNING number",
-        &[&incident.kind.as_str(), &subject, &incident.state.as_str(), &incident.last_us, &Json(&*incident)],
+        "INSERT INTO incidents (kind, subject, state, last_us, resolved_us, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         RETURNING number",
+        &[&incident.kind.as_str(), &subject, &incident.state.as_str(), &incident.last_us, &incident.resolved_us, &Json(&*incident)],
     )?;
     incident.id = id;
     Ok(())
@@ -147,8 +174,8 @@ pub fn put(sql: &mut Sql, subject: &str, incident: &mut Incident) -> Result<()> 
 
 pub fn update(sql: &mut Sql, incident: &Incident) -> Result<()> {
     sql.execute(
-        "UPDATE incidents SET state = ?2, last_us = ?3, body = ?4 WHERE number = ?1",
-        &[&incident.id, &incident.state.as_str(), &incident.last_us, &Json(incident)],
+        "UPDATE incidents SET state = ?2, last_us = ?3, resolved_us = ?4, body = ?5 WHERE number = ?1",
+        &[&incident.id, &incident.state.as_str(), &incident.last_us, &incident.resolved_us, &Json(incident)],
     )?;
     Ok(())
 }
@@ -157,23 +184,46 @@ pub fn remove(sql: &mut Sql, id: i64) -> Result<()> {
     sql.execute("DELETE FROM incidents WHERE number = ?1", &[&id]).map(drop)
 }
 
-pub fn list(sql: &mut Sql, filter: &IncidentFilter) -> Result<IncidentPage> {
-    let mut conditions = Conditions::default();
-    if filter.state != Some(IncidentState::Resolved) {
+impl IncidentFilter {
+    /// Also gives the column that orders them.
+    fn conditions(&self) -> (Conditions, &'static str) {
+        let mut conditions = Conditions::default();
+        self.kind.iter().for_each(|kind| conditions.and("kind = ?", &[&kind.as_str()]));
+        if self.state == Some(IncidentState::Resolved) {
+            conditions.and("resolved_us IS NOT NULL", &[]);
+            return (conditions, "resolved_us");
+        }
         conditions.and("state <> 'resolved'", &[]);
+        self.state.iter().for_each(|state| conditions.and("state = ?", &[&state.as_str()]));
+        (conditions, "last_us")
     }
-    filter.state.iter().for_each(|state| conditions.and("state = ?", &[&state.as_str()]));
-    filter.kind.iter().for_each(|kind| conditions.and("kind = ?", &[&kind.as_str()]));
-    if let Some(Cursor(last_us, id)) = filter.cursor {
-        conditions.and("(last_us, number) < (?, ?)", &[&last_us, &id]);
+}
+
+pub fn list(sql: &mut Sql, filter: &IncidentFilter) -> Result<IncidentPage> {
+    let (mut conditions, time) = filter.conditions();
+    if let Some(Cursor(at_us, id)) = filter.cursor {
+        conditions.and(&format!("({time}, number) < (?, ?)"), &[&at_us, &id]);
     }
     let size = page_size(filter.limit);
-    let order = format!("ORDER BY last_us DESC, number DESC LIMIT {}", size + 1);
-    let rows = conditions.select(sql, "number, body FROM incidents", &order)?;
-    let more = rows.len() > size;
-    let incidents: Vec<_> = rows.into_iter().take(size).map(numbered).collect();
-    let next = incidents.last().filter(|_| more).map(|last| Cursor(last.last_us, last.id));
-    Ok(IncidentPage { incidents, next })
+    let order = format!("ORDER BY {time} DESC, number DESC LIMIT {}", size + 1);
+    let rows: Vec<(i64, (i64, _))> =
+        conditions.select(sql, &format!("{time}, number, body FROM incidents"), &order)?;
+    let next = rows.get(size).and(rows.get(size - 1)).map(|&(at_us, (id, _))| Cursor(at_us, id));
+    Ok(IncidentPage { incidents: rows.into_iter().take(size).map(|(_, row)| numbered(row)).collect(), next })
+}
+
+/// How many there are on all pages.
+pub fn count(sql: &mut Sql, filter: &IncidentFilter) -> Result<i64> {
+    Ok(filter.conditions().0.select(sql, "COUNT(*) FROM incidents", "")?.pop().unwrap_or(0))
+}
+
+/// The incidents about nodes that an admin has resolved since `since_us`.
+pub fn lately_resolved(sql: &mut Sql, since_us: i64) -> Result<Vec<Incident>> {
+    let rows = sql.all(
+        "SELECT number, body FROM incidents WHERE resolved_us > ?1 AND kind <> 'failures'",
+        &[&since_us],
+    )?;
+    Ok(rows.into_iter().map(numbered).filter(|incident| incident.resolved_by.is_some()).collect())
 }
 
 /// The unresolved incidents of a kind that have been quiet since `quiet_us`, up to `limit` of them.

@@ -1,12 +1,14 @@
 //! The statements that read and write each table of `migrations/`.
 
+pub mod charges;
 pub mod entries;
 pub mod events;
 pub mod incidents;
 pub mod launches;
-pub mod losses;
 pub mod nodes;
 pub mod outbox;
+pub mod search;
+pub mod usage;
 
 use firstfault_diagnosis::escape::clip;
 use firstfault_record::hostlist::short_name;

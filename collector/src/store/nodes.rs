@@ -31,6 +31,13 @@ pub struct Reboot {
     pub back_us: i64,
 }
 
+impl NodeStatus {
+    /// Its heartbeat is late, but it is not called silent, as the collector may be the one that is cut off.
+    pub fn is_overdue(&self, now_us: i64) -> bool {
+        self.state == PeerState::Alive && self.heard_us + self.interval_us * 5 / 2 < now_us
+    }
+}
+
 pub fn find(sql: &mut Sql, host: &str) -> Result<Option<NodeStatus>> {
     Ok(sql.first("SELECT body FROM nodes WHERE host = ?1", &[&host])?.map(|Json(node)| node))
 }
@@ -39,8 +46,31 @@ pub fn among(sql: &mut Sql, hosts: &[String]) -> Result<Vec<NodeStatus>> {
     Ok(bodies(sql.all("SELECT body FROM nodes WHERE host = ANY(?1)", &[&hosts])?))
 }
 
+/// In the order that people expect: `r2` before `r10`.
 pub fn all(sql: &mut Sql) -> Result<Vec<NodeStatus>> {
-    Ok(bodies(sql.all("SELECT body FROM nodes ORDER BY host", &[])?))
+    let mut all = bodies(sql.all("SELECT body FROM nodes", &[])?);
+    all.sort_by(|a, b| alphanumeric_sort::compare_str(&a.host, &b.host));
+    Ok(all)
+}
+
+/// How many nodes there are in each condition.
+pub struct Census {
+    /// Alive, and heard on time.
+    pub heard: i64,
+    /// Not heard on time, whether or not that is known to be the node's fault.
+    pub unheard: i64,
+    pub stopped: i64,
+    /// The last heartbeat of any node.
+    pub heard_us: Option<i64>,
+}
+
+pub fn census(sql: &mut Sql, now_us: i64) -> Result<Census> {
+    let (all, heard, stopped, heard_us): (i64, _, _, _) = sql.one(
+        "SELECT COUNT(*), COUNT(*) FILTER (WHERE state = 'alive' AND heard_us + interval_us * 5 / 2 >= ?1),
+            COUNT(*) FILTER (WHERE state = 'stopped'), MAX(heard_us) FROM nodes",
+        &[&now_us],
+    )?;
+    Ok(Census { heard, unheard: all - heard - stopped, stopped, heard_us })
 }
 
 /// The living nodes that have not been heard for two and a half intervals, not counting any time

@@ -43,7 +43,7 @@ fn the_node_token_posts_and_fetches_by_id_but_cannot_browse() {
     {
         assert_eq!(statuses(page), [401, 401, 403, 200], "{page}");
     }
-    assert_eq!(statuses("/nodes/n9"), [401, 401, 403, 404]);
+    assert_eq!(statuses("/nodes/n9"), [401, 401, 403, 200]);
     assert_eq!(statuses("/incidents/9"), [401, 401, 403, 404]);
 }
 

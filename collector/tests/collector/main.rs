@@ -27,14 +27,20 @@ macro_rules! on_both_stores {
 mod access;
 mod alerts;
 mod contract;
+mod desk;
 mod faults;
 mod hook;
 mod incidents;
+mod live;
 mod monitoring;
 mod nodes;
 mod pages;
 mod records;
+mod relisting;
+mod search;
 mod storage;
+mod suspects;
+mod usage;
 
 fn program() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_firstfault-collector"))

@@ -97,6 +97,33 @@ impl Browser {
         self.script(&format!("document.querySelector({selector:?}).click()"));
     }
 
+    /// Brings an element into view, and gives where its centre then is in the window.
+    pub fn centre(&self, selector: &str) -> [f64; 2] {
+        let script = format!(
+            "const element = document.querySelector({selector:?}); element.scrollIntoView({{block: 'center'}});
+             const box = element.getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2]"
+        );
+        serde_json::from_value(self.script(&script)).expect("a point")
+    }
+
+    /// Clicks as a mouse does, on whatever is at that point. `count` is 2 for a double click's second.
+    pub fn press(&self, [x, y]: [f64; 2], count: u32) {
+        for step in ["mousePressed", "mouseReleased"] {
+            let event = json!({ "type": step, "x": x, "y": y, "button": "left", "clickCount": count });
+            self.devtools("Input.dispatchMouseEvent", &event);
+        }
+    }
+
+    /// Sets the width of the page, to less than a window can have too.
+    pub fn resize(&self, width: u32) {
+        let screen = json!({ "width": width, "height": 850, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", &screen);
+    }
+
+    fn devtools(&self, command: &str, params: &Value) -> Value {
+        self.command("/goog/cdp/execute", &json!({ "cmd": command, "params": params }))
+    }
+
     /// Asserts that the page has logged no error and is not wider than the window, and keeps a
     /// picture of it if that is asked for.
     #[track_caller]
@@ -114,8 +141,7 @@ impl Browser {
         let Some(folder) = std::env::var_os(SCREENSHOTS) else { return };
         let size = "const box = document.body.getBoundingClientRect(); return {x: 0, y: 0, width: box.width, height: box.height, scale: 1}";
         let params = json!({ "captureBeyondViewport": true, "clip": self.script(size) });
-        let shot =
-            self.command("/goog/cdp/execute", &json!({ "cmd": "Page.captureScreenshot", "params": params }));
+        let shot = self.devtools("Page.captureScreenshot", &params);
         let picture = BASE64_STANDARD.decode(shot["data"].as_str().expect("a picture")).expect("base64");
         std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), picture)
             .expect("a screenshot");

@@ -1,10 +1,10 @@
 //! Memory and shared memory over time, against their limits.
 
 use firstfault_diagnosis::units;
-use firstfault_record::{Observer, Record, Series, hostlist};
+use firstfault_record::{JobMemory, MemoryLimit, MemoryUse, Observer, Record, Series, hostlist};
 use maud::{Markup, html};
 
-use super::{Fate, Seen};
+use super::fate::{Fate, Seen};
 
 /// The most lines behind the one that matters.
 const OTHERS: usize = 15;
@@ -15,6 +15,10 @@ const LEFT: f64 = 58.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = HEIGHT - 20.0;
 
+/// A peak is marked when it is this far above the highest sample. Less may be the files that a rank has
+/// mapped, which count as resident but not as the job's.
+const NOTABLE_BYTES: u64 = 16 << 20;
+
 struct Line<'a> {
     name: String,
     /// It belongs to the first fault.
@@ -22,21 +26,26 @@ struct Line<'a> {
     observer: &'a Observer,
     series: &'a Series,
     limit_bytes: Option<u64>,
+    /// The most that is known from elsewhere than the samples, which miss a burst, and who reached it.
+    reached: Option<(u64, String)>,
 }
 
 pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
     let (mut memory, mut shared) = (Vec::new(), Vec::new());
     for observer in &record.observers {
         if let Some(job) = &observer.memory {
-            memory.push(Line::of_node(
-                record,
-                observer,
-                &job.usage,
-                job.limit_bytes.or(record.job.limits.memory_bytes),
-            ));
+            let limit_bytes = job.limit_bytes.or(record.job.limits.memory_bytes);
+            memory.push(Line::of_node(record, observer, &job.usage, limit_bytes, most_held(observer, job)));
         }
         for filesystem in observer.filesystems.iter().filter(|filesystem| filesystem.path == "/dev/shm") {
-            shared.push(Line::of_node(record, observer, &filesystem.usage, Some(filesystem.size_bytes)));
+            let reached = (filesystem.peak_bytes.max(filesystem.at_fault_bytes.unwrap_or(0)), "it".into());
+            shared.push(Line::of_node(
+                record,
+                observer,
+                &filesystem.usage,
+                Some(filesystem.size_bytes),
+                Some(reached),
+            ));
         }
     }
     let of_rank = ranks.iter().map(|seen| Line {
@@ -45,6 +54,7 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
         observer: seen.observer,
         series: &seen.rank.rss,
         limit_bytes: None,
+        reached: seen.rank.peak_rss_bytes.map(|bytes| (bytes, "it".into())),
     });
     let charts = [
         ("Job memory", "node", memory),
@@ -53,7 +63,28 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
     ];
     let charts: Vec<_> =
         charts.into_iter().filter_map(|(title, noun, lines)| chart(record, title, noun, lines)).collect();
-    html! { @if !charts.is_empty() { div.charts { @for chart in charts { (chart) } } } }
+    html! { @if !charts.is_empty() { div #charts.charts { @for chart in charts { (chart) } } } }
+}
+
+/// The job's peak on one node, as the OOM killer and the ranks' own peaks tell it.
+fn most_held(observer: &Observer, job: &JobMemory) -> Option<(u64, String)> {
+    let held = |usage: &MemoryUse| {
+        usage.anonymous_bytes.unwrap_or(0).saturating_add(usage.shared_bytes.unwrap_or(0))
+    };
+    // What is charged against any other limit includes other jobs' memory.
+    let at_kills = observer.oom_kills.iter().map(|kill| match kill.limit {
+        MemoryLimit::Step | MemoryLimit::Job => held(&kill.charged).max(held(&kill.victim)),
+        _ => held(&kill.victim),
+    });
+    let of_ranks = observer.ranks.iter().chain(&observer.script).filter_map(|rank| {
+        Some((
+            rank.peak_rss_bytes?,
+            rank.rank.map_or_else(|| "one process".into(), |number| format!("rank {number}")),
+        ))
+    });
+    of_ranks
+        .chain(at_kills.chain(job.peak_bytes).map(|bytes| (bytes, "it".into())))
+        .max_by_key(|(bytes, _)| *bytes)
 }
 
 impl<'a> Line<'a> {
@@ -62,15 +93,26 @@ impl<'a> Line<'a> {
         observer: &'a Observer,
         series: &'a Series,
         limit_bytes: Option<u64>,
+        reached: Option<(u64, String)>,
     ) -> Self {
         let host = observer.host.as_deref().unwrap_or("a node");
         let first =
             record.verdict.origin.host.as_deref().is_some_and(|origin| hostlist::same_host(host, origin));
-        Self { name: hostlist::short_name(host).to_owned(), first, observer, series, limit_bytes }
+        Self { name: hostlist::short_name(host).to_owned(), first, observer, series, limit_bytes, reached }
+    }
+
+    fn highest_sample(&self) -> u64 {
+        self.series.points.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0)
+    }
+
+    /// The peak that the samples missed, if they did.
+    fn missed(&self) -> Option<&(u64, String)> {
+        let sampled = self.highest_sample();
+        self.reached.as_ref().filter(|(bytes, _)| bytes.saturating_sub(sampled) > NOTABLE_BYTES.min(sampled))
     }
 
     fn peak(&self) -> u64 {
-        self.series.points.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0)
+        self.missed().map_or_else(|| self.highest_sample(), |(bytes, _)| *bytes)
     }
 
     /// Seconds since the launch began, and bytes.
@@ -100,7 +142,13 @@ fn chart(record: &Record, title: &str, noun: &str, mut lines: Vec<Line>) -> Opti
     };
     let (last_at, last_bytes) = main.points(record).last()?;
     let class = if main.first { "first" } else { "highest" };
-    let caption = format!("{}: highest sample {}", main.name, units::bytes(main.peak()));
+    let missed = main.missed().map(|(bytes, who)| format!("{who} reached {}, ", units::bytes(*bytes)));
+    let caption = format!(
+        "{}: {}highest sample {}",
+        main.name,
+        missed.unwrap_or_default(),
+        units::bytes(main.highest_sample())
+    );
     Some(html! {
         figure.card.chart {
             h2 { (title) " " span.quiet { "by " (noun) } }
@@ -116,6 +164,10 @@ fn chart(record: &Record, title: &str, noun: &str, mut lines: Vec<Line>) -> Opti
                     text x=(LEFT) y=(y(limit as f64)) dy="-5" { "limit " (units::bytes(limit)) }
                 }
                 @for line in &lines[1..] { polyline points=(path(line)) { title { (line.name) } } }
+                @for line in lines.iter().filter(|line| line.missed().is_some()).take(1) {
+                    line.peak.(class) x1=(LEFT) x2=(WIDTH) y1=(y(line.peak() as f64)) y2=(y(line.peak() as f64)) {}
+                    text x=(WIDTH) y=(y(line.peak() as f64)) dy="-5" text-anchor="end" { "peak " (units::bytes(line.peak())) " (" (line.name) ")" }
+                }
                 polyline class=(class) points=(path(main)) {}
                 circle class=(class) cx=(x(last_at)) cy=(y(last_bytes)) r="3" {}
             }

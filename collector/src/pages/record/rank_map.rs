@@ -3,12 +3,14 @@
 
 use std::collections::HashMap;
 
+use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::units;
 use firstfault_record::{Record, hostlist};
 use maud::{Markup, html};
 
-use super::{Fate, Seen};
-use crate::pages::widgets::{self, node_url};
+use super::audience::Audience;
+use super::fate::{Fate, Seen};
+use crate::pages::widgets::node_url;
 
 /// Up to these sizes, every rank is drawn.
 const ALL_NODES: usize = 32;
@@ -24,7 +26,7 @@ struct Node<'a> {
     fate: Fate,
 }
 
-pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
+pub fn section(record: &Record, ranks: &[Seen], audience: Audience) -> Markup {
     let nodes = by_node(ranks);
     if nodes.is_empty() && record.missing_hosts.is_empty() {
         return html! {};
@@ -45,21 +47,21 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
         format!("has not reported{}", peers.get(host).map(|state| format!(" ({state})")).unwrap_or_default())
     };
     html! {
-        section.card.rank-map {
+        section #ranks.card.rank-map {
             h2 { "Ranks by node" }
             @if large {
                 div.cells.nodes {
                     @for node in &nodes {
-                        a class=(node.fate.names().0) href=(node_url(node.host)) title={ (node.host) ": " (numbers(node)) ", " (node.fate.names().1) } {}
+                        a class=(node.fate.names().0) href=[audience.link(node_url(node.host))] title={ (node.host) ": " (numbers(node)) ", " (node.fate.names().1) } {}
                     }
-                    @for host in &record.missing_hosts { a.missing href=(node_url(host)) title={ (host) " " (absence(host)) } {} }
+                    @for host in &record.missing_hosts { a.missing href=[audience.link(node_url(host))] title={ (host) " " (absence(host)) } {} }
                 }
                 p.quiet { "Each square is a node, coloured as its most telling rank." }
             }
             div.tiles {
-                @for node in drawn { (tile(node)) }
+                @for node in drawn { (tile(node, audience)) }
                 @for host in record.missing_hosts.iter().take(NOTABLE_NODES) {
-                    div.tile.absent { (widgets::node(host)) div.quiet { (absence(host)) } }
+                    div.tile.absent { (host_link(host, audience)) div.quiet { (absence(host)) } }
                 }
             }
             div.legend {
@@ -79,7 +81,7 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
 fn by_node<'a>(ranks: &'a [Seen<'a>]) -> Vec<Node<'a>> {
     let (mut nodes, mut places) = (Vec::new(), HashMap::new());
     for seen in ranks {
-        let host = seen.observer.host.as_deref().map_or("unknown", hostlist::short_name);
+        let host = seen.observer.host.as_deref().map_or("an unnamed node", hostlist::short_name);
         let place = *places.entry(host).or_insert_with(|| {
             nodes.push(Node { host, ranks: Vec::new(), fate: seen.fate });
             nodes.len() - 1
@@ -100,7 +102,11 @@ fn numbers(node: &Node) -> String {
     }
 }
 
-fn tile(node: &Node) -> Markup {
+fn host_link(host: &str, audience: Audience) -> Markup {
+    html! { a href=[audience.link(node_url(host))] { (clip(host, 60)) } }
+}
+
+fn tile(node: &Node, audience: Audience) -> Markup {
     let mut ranks = node.ranks.clone();
     if ranks.len() > RANKS_ON_A_NODE {
         ranks.sort_by_key(|seen| seen.fate);
@@ -108,7 +114,7 @@ fn tile(node: &Node) -> Markup {
     }
     html! {
         div.tile {
-            (widgets::node(node.host)) " " span.quiet { (numbers(node)) }
+            (host_link(node.host, audience)) " " span.quiet { (numbers(node)) }
             div.cells {
                 @for seen in ranks {
                     @let peak = seen.rank.peak_rss_bytes.map(|bytes| format!(", peak {}", units::bytes(bytes)));

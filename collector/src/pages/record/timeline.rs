@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use firstfault_diagnosis::{signals, units};
-use firstfault_record::{Record, hostlist};
+use firstfault_record::{Cause, Record, hostlist};
 use maud::{Markup, html};
 
-use super::{Fate, Seen, ending};
+use super::fate::{Fate, Seen, ending};
 use crate::clock::SECOND;
 use crate::pages::widgets::{bar, clock};
 
@@ -31,18 +31,25 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
         ended_us
             .map(|at_us| moment(at_us, format!("the launcher {}", ending(launch.signal, launch.exit_code)))),
     );
-    rows.sort_by_key(|row| row.from_us);
-    let Some(first) = rows.first() else { return html! {} };
-    let zero_us = record.verdict.at_us.unwrap_or(first.from_us);
+    // A lost node, or a fault known from the output alone, has no rank's end to show for it.
+    let fault_us = record.verdict.at_us.filter(|_| record.verdict.cause != Cause::None);
+    if rows.iter().all(|row| row.class != "first") {
+        rows.extend(fault_us.map(|at_us| Row { class: "first", ..moment(at_us, "the first fault".into()) }));
+    }
+    let Some(zero_us) = fault_us.or(rows.iter().map(|row| row.from_us).min()) else { return html! {} };
+    // When there are too many, the first fault and what is nearest to it in time tell the most.
+    rows.sort_by_key(|row| (row.class != "first", row.from_us.abs_diff(zero_us)));
+    let left_out = rows.split_off(MAX_ROWS.min(rows.len()));
+    let earlier = left_out.iter().filter(|row| row.from_us < zero_us).count();
     let length = rows.iter().map(|row| row.to_us.saturating_sub(zero_us)).max().unwrap_or(0).max(1) as f64;
     rows.extend(record.started_us.map(|at_us| moment(at_us, "the launch began".into())));
     rows.sort_by_key(|row| row.from_us);
     let place = |at_us: i64| at_us.saturating_sub(zero_us) as f64 / length;
     html! {
-        section.card {
+        section #timeline.card {
             h2 { "Timeline" }
             table.timeline {
-                @for row in rows.iter().take(MAX_ROWS) {
+                @for row in &rows {
                     tr {
                         td.quiet.tight { (clock(row.from_us)) }
                         td.number { (offset(row.from_us.saturating_sub(zero_us))) }
@@ -51,7 +58,9 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
                     }
                 }
             }
-            @if rows.len() > MAX_ROWS { p.quiet { "and " (rows.len() - MAX_ROWS) " more" } }
+            @if !left_out.is_empty() {
+                p.quiet { "Left out: " (earlier) " earlier and " (left_out.len() - earlier) " later events." }
+            }
         }
     }
 }
