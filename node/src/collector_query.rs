@@ -2,17 +2,68 @@
 
 use std::time::Duration;
 
-use crate::endpoint::Endpoint;
-use crate::query::{Page, Question};
+use reqwest::Method;
+use serde::de::DeserializeOwned;
 
-/// The answer holds the records of `owner` alone.
+use crate::endpoint::{Endpoint, Failure};
+use crate::protocol::EndpointStatus;
+use crate::query::{Filter, PAGE, Page, Question, WHOLE_RECORD_TIME};
+
+/// With an `owner` the answer holds that user's records alone, which is what the node token allows.
+/// Without one, `endpoint` must have the admin token. An error says why there is no answer.
 pub async fn ask(endpoint: &Endpoint, owner: Option<u32>, question: &Question) -> Result<Page, String> {
     match question {
-        Question::Whole { id } if owner.is_some_and(|uid| crate::tag::belongs_to(id, uid)) => {
-            let record =
-                endpoint.fetch(id, Duration::ZERO).await.map_err(|failure| format!("{failure:?}"))?;
-            Ok(Page { records: vec![record], next: None })
+        Question::List { filter, cursor, limit } => {
+            let route = format!("records?{}", query_string(filter, cursor.clone(), *limit));
+            let page = get(endpoint, &route, owner, Duration::ZERO).await?;
+            let mut page: Page = page.ok_or("records go to a server that is no collector")?;
+            page.records.retain(|record| filter.has_cluster_of(record));
+            Ok(page)
         }
-        _ => Err("the node token lists nothing".to_owned()),
+        Question::Whole { id } if !firstfault_record::is_valid_id(id) => Ok(Page::default()),
+        Question::Whole { id } => {
+            let record = get(endpoint, &format!("records/{id}"), owner, WHOLE_RECORD_TIME).await?;
+            Ok(Page { records: record.into_iter().collect(), next: None })
+        }
     }
+}
+
+/// Tries each of the collector's URLs. `None` if there is no such thing.
+async fn get<T: DeserializeOwned>(
+    endpoint: &Endpoint,
+    route: &str,
+    owner: Option<u32>,
+    extra_time: Duration,
+) -> Result<Option<T>, String> {
+    let mut failures = 0;
+    while endpoint.has_untried(failures) {
+        match endpoint.call(Method::GET, route, owner, None, extra_time).await {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(Failure::NotFound) => return Ok(None),
+            Err(Failure::Refused(why)) => return Err(why),
+            Err(Failure::Later(_)) => failures += 1,
+        }
+    }
+    Err(match endpoint.status() {
+        EndpointStatus::Unreachable(why) => why,
+        EndpointStatus::TokenRefused => "it refuses the token".to_owned(),
+        EndpointStatus::None => "endpoint.url names none".to_owned(),
+        _ => "its answer could not be read".to_owned(),
+    })
+}
+
+fn query_string(filter: &Filter, cursor: Option<String>, limit: usize) -> String {
+    let time = |at_us: Option<i64>| Some(jiff::Timestamp::from_microsecond(at_us?).ok()?.to_string());
+    let parameters = [
+        ("job", filter.job.clone()),
+        ("user", filter.user.clone()),
+        ("node", filter.node.clone()),
+        ("cause", filter.cause.clone()),
+        ("since", time(filter.since_us)),
+        ("until", time(filter.until_us)),
+        ("cursor", cursor),
+        ("limit", Some(limit.clamp(1, PAGE).to_string())),
+    ];
+    let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
 }

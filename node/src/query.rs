@@ -71,13 +71,18 @@ pub fn fault_time(record: &Record) -> Option<i64> {
 }
 
 impl Filter {
+    /// A launch outside any scheduler may name no cluster, and is not left out for that.
+    pub fn has_cluster_of(&self, record: &Record) -> bool {
+        self.cluster.is_none() || record.job.cluster.is_none() || self.cluster == record.job.cluster
+    }
+
     pub fn matches(&self, record: &Record) -> bool {
         let (job, verdict, at_us) = (&record.job, &record.verdict, fault_time(record).unwrap_or(0));
         let is_on =
             |node: &String| verdict.origin.host.as_ref().is_some_and(|host| hostlist::same_host(host, node));
         self.job.as_ref().is_none_or(|name| record.id == *name || JobName::parse(name).matches(job))
             && (self.user.is_none() || self.user == job.user)
-            && (self.cluster.is_none() || job.cluster.is_none() || self.cluster == job.cluster)
+            && self.has_cluster_of(record)
             && self.node.as_ref().is_none_or(is_on)
             && self.cause.as_ref().is_none_or(|cause| verdict.cause.as_str() == cause)
             && self.since_us.is_none_or(|since_us| at_us >= since_us)

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{doctor, explain, feed, list, messages, process, rank, run, show};
+use crate::{doctor, explain, feed, list, lookup, messages, process, rank, run, show};
 
 /// Names the rank that failed first in an MPI job, and why
 ///
@@ -39,9 +39,9 @@ enum Action {
     Rank(rank::Arguments),
     /// Name the first fault in a job's saved output
     Explain(explain::Arguments),
-    /// List your failed jobs
+    /// List your failed jobs, or with the admin token everyone's
     List(list::Arguments),
-    /// Show the report on one of your failed jobs
+    /// Show the report on a failed job, or the summary of an array
     Show(show::Arguments),
     /// For admins: show the open incidents of the cluster, or follow its alerts
     Feed(feed::Arguments),
@@ -86,8 +86,8 @@ impl Cli {
             }
             Action::Rank(arguments) => rank::run(arguments, config),
             Action::Explain(arguments) => explain::run(arguments, config),
-            Action::List(arguments) => list::run(arguments, config),
-            Action::Show(arguments) => show::run(arguments, config),
+            Action::List(arguments) => Ok(lookup::exit_code(list::run(arguments, config))),
+            Action::Show(arguments) => Ok(lookup::exit_code(show::run(arguments, config))),
             Action::Feed(arguments) => feed::run(arguments, config),
             Action::Doctor(arguments) => doctor::run(arguments, config),
         };

@@ -1,15 +1,21 @@
-//! A user's questions: answered from the agent and from the user's own folder of records.
+//! One question to the agent on this node, and its answer.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use firstfault_config::Settings;
-use firstfault_record::{Cause, Record};
-
-use firstfault_node::folder::{self, Folder};
 use firstfault_node::protocol::{self, Reply, Request, Status};
+use firstfault_node::query::{Answer, Question, WHOLE_RECORD_TIME};
 
-fn ask(settings: &Settings, request: &Request) -> io::Result<Reply> {
+/// What the agent gets beyond the time that it gives the collector.
+const MARGIN: Duration = Duration::from_secs(5);
+
+/// `patience` replaces the connection's usual time limit.
+pub fn ask(settings: &Settings, request: &Request, patience: Option<Duration>) -> io::Result<Reply> {
     let mut stream = protocol::connect(&settings.agent.socket)?;
+    if patience.is_some() {
+        stream.set_read_timeout(patience)?;
+    }
     stream.write_all(&protocol::frame(request)?)?;
     match protocol::read_reply(&mut stream) {
         Ok(Some(Reply::Refused(why))) => Err(io::Error::other(format!("the agent refused: {why}"))),
@@ -21,51 +27,20 @@ fn ask(settings: &Settings, request: &Request) -> io::Result<Reply> {
     }
 }
 
-/// Adds the agent's records to the user's own. Having no agent is no error.
-fn with_agents(settings: &Settings, mut records: Vec<Record>, request: &Request) -> io::Result<Vec<Record>> {
-    match ask(settings, request) {
-        Ok(Reply::Records(more)) => drop(records.splice(..0, more)),
-        Err(error)
-            if records.is_empty()
-                && !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) =>
-        {
-            return Err(error);
-        }
-        _ => {}
+/// What the agent and its collector hold of the caller's records.
+pub fn records(settings: &Settings, question: &Question) -> io::Result<Answer> {
+    let extra = if matches!(question, Question::Whole { .. }) { WHOLE_RECORD_TIME } else { Duration::ZERO };
+    let urls = 1 + settings.endpoint.fallback_urls.len() as u32;
+    let patience = (settings.endpoint.timeout.0 + extra) * urls + MARGIN;
+    match ask(settings, &Request::Ask(question.clone()), Some(patience))? {
+        Reply::Answer(answer) => Ok(answer),
+        _ => Err(io::Error::other("the agent answered another question")),
     }
-    records = folder::merged(records);
-    records.retain(|record| record.verdict.cause != Cause::None);
-    Ok(records)
-}
-
-fn own_folder(settings: &Settings) -> Option<Folder> {
-    settings.prefix.records_in().map(Folder::new)
-}
-
-/// The caller's failed launches, without their evidence.
-pub fn list(settings: &Settings) -> io::Result<Vec<Record>> {
-    let own = own_folder(settings).map(|folder| folder.list(&Default::default())).unwrap_or_default();
-    // A compute node may have seen only its own part; the user's copy is the merged one.
-    let mut records = with_agents(settings, Vec::new(), &Request::List)
-        .or_else(|error| if own.is_empty() { Err(error) } else { Ok(Vec::new()) })?;
-    records.retain(|record| own.iter().all(|own| own.id != record.id));
-    records.extend(own);
-    Ok(records)
-}
-
-/// The caller's records of a job, or the one with this id.
-pub fn show(settings: &Settings, name: &str) -> io::Result<Vec<Record>> {
-    let filter = firstfault_node::query::Filter { job: Some(name.to_owned()), ..Default::default() };
-    let find =
-        |folder: Folder| folder.list(&filter).iter().filter_map(|record| folder.get(&record.id)).collect();
-    let own: Vec<Record> = own_folder(settings).map(find).unwrap_or_default();
-    let known = own.iter().filter(|record| !record.complete).map(|record| record.id.clone()).collect();
-    with_agents(settings, own, &Request::Show { name: name.to_owned(), known })
 }
 
 /// How the agent is doing.
 pub fn status(settings: &Settings) -> io::Result<Status> {
-    match ask(settings, &Request::Status)? {
+    match ask(settings, &Request::Status, None)? {
         Reply::Status(status) => Ok(*status),
         _ => Err(io::Error::other("the agent answered another question")),
     }

@@ -15,7 +15,7 @@ use reqwest::{Client, Response};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::messages;
+use crate::{lookup, messages};
 
 /// The collector sends a sign of life every 15 s.
 const QUIET_LIMIT: Duration = Duration::from_secs(45);
@@ -33,7 +33,7 @@ pub struct Arguments {
     /// The collector, as http://HOST:PORT [default: from endpoint.url, else from collector.listen]
     #[arg(long)]
     url: Option<String>,
-    /// Holds the admin token [default: collector.admin_token_file]
+    /// Holds the admin token [default: the collector's own file]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 }
@@ -60,23 +60,20 @@ struct IncidentPage {
 struct Feed {
     client: Client,
     url: String,
-    token: Option<Token>,
+    token: Token,
     json: bool,
 }
 
 pub fn run(arguments: Arguments, config: Option<&Path>) -> Result<ExitCode> {
     let settings = Settings::load(config)?;
-    let url = arguments.url.or(settings.endpoint.url.clone()).unwrap_or_else(|| settings.collector.url());
-    let token_file = arguments.token_file.or(settings.collector.admin_token_file.clone());
+    let url = arguments.url.unwrap_or_else(|| lookup::collector_url(&settings));
+    settings.endpoint.check_cleartext(&url)?;
+    let token_file = arguments.token_file.unwrap_or_else(|| settings.collector.admin_token_path());
     let client = http::client([&url], settings.endpoint.ca_file.as_deref())?;
     let feed = Feed {
         client: client.connect_timeout(QUIET_LIMIT / 4).read_timeout(QUIET_LIMIT).build()?,
         url: url.trim_end_matches('/').trim_end_matches("/api/v1/records").to_owned(),
-        token: token_file
-            .as_deref()
-            .map(Token::read)
-            .transpose()
-            .context("the feed needs the admin token")?,
+        token: Token::read(&token_file).context("the feed needs the admin token")?,
         json: arguments.json,
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -87,10 +84,8 @@ pub fn run(arguments: Arguments, config: Option<&Path>) -> Result<ExitCode> {
 
 impl Feed {
     async fn get(&self, path: &str, last_event: Option<&str>) -> Result<Response> {
-        let mut request = self.client.get(format!("{}/api/v1/{path}", self.url));
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(token.reveal());
-        }
+        let mut request =
+            self.client.get(format!("{}/api/v1/{path}", self.url)).bearer_auth(self.token.reveal());
         if let Some(id) = last_event {
             request = request.header("Last-Event-ID", id);
         }

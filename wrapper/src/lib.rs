@@ -6,6 +6,7 @@ mod doctor;
 mod explain;
 mod feed;
 mod list;
+mod lookup;
 mod messages;
 mod nesting;
 mod output;

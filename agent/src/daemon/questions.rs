@@ -16,7 +16,11 @@ use super::Agent;
 const MOST_SHOWN: usize = 20;
 const SHOW_TIME: Duration = Duration::from_secs(6);
 
-pub(super) async fn answer(agent: &Agent, uid: u32, question: Question) -> Answer {
+pub(super) async fn answer(agent: &Agent, uid: u32, mut question: Question) -> Answer {
+    if let Question::List { filter, .. } = &mut question {
+        // On another cluster of this collector, the same uid may be someone else's.
+        filter.cluster.clone_from(&agent.settings().cluster);
+    }
     let endpoint = agent.endpoint();
     let (collector, local) = tokio::join!(collector_query::ask(&endpoint, Some(uid), &question), async {
         match question.clone() {
@@ -54,7 +58,8 @@ pub(super) async fn show(agent: &Agent, uid: u32, name: String, known: Vec<Strin
         let page = timeout_at(deadline, collector_query::ask(&endpoint, Some(uid), &question)).await;
         page.ok().and_then(Result::ok).unwrap_or_default().records
     };
-    let filter = Filter { job: Some(name.clone()), ..Filter::default() };
+    let filter =
+        Filter { job: Some(name.clone()), cluster: agent.settings().cluster.clone(), ..Filter::default() };
     let mut listed = local_digests(agent, uid, filter.clone()).await;
     listed.extend(ask(Question::List { filter, cursor: None, limit: MOST_SHOWN }).await);
     let ids = listed.into_iter().map(|record| record.id).chain(known).take(MOST_SHOWN).chain([name]);

@@ -93,6 +93,10 @@ impl Supervisor {
                 }
             }
             match change {
+                // Hydra can exit 0 on SIGTERM, and a job that had to be ended did not succeed.
+                Some(Change::Ended(end)) if self.ended_job && end.exit_code() == Some(0) => {
+                    return End { wait_status: libc::W_EXITCODE(1, 0), ..end };
+                }
                 Some(Change::Ended(end)) => return end,
                 Some(Change::Stopped(signal)) => stopped_by = Some(signal),
                 Some(Change::Continued) => stopped_by = None,
@@ -159,8 +163,6 @@ impl Supervisor {
         }
         match (end.signal(), end.exit_code()) {
             (Some(signal), _) => signals::die_of(signal),
-            // Hydra can exit 0 on SIGTERM, and a job that had to be ended did not succeed.
-            (None, Some(0)) if self.ended_job => signals::leave(1),
             (None, code) => signals::leave(code.unwrap_or(1)),
         }
     }

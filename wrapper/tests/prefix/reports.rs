@@ -117,10 +117,15 @@ fn the_command_in_the_report_shows_it_again_and_the_list_has_the_newest_first() 
 }
 
 #[test]
-fn showing_a_job_with_no_record_fails_and_says_so() {
-    let output = Sandbox::new().run(&["show", "../4182"]);
-    assert_eq!(output.status.code(), Some(1));
-    assert!(text(&output.stderr).contains("no record of ../4182"), "{output:?}");
+fn with_no_agent_and_no_copy_show_and_list_say_that_they_could_not_ask() {
+    for arguments in [&["show", "../4182"][..], &["show", "--wait", "1s", "4182"], &["list"]] {
+        let output = Sandbox::new().run(arguments);
+        let said = text(&output.stderr);
+        assert!(
+            output.status.code() == Some(3) && said.contains("could not ask the collector"),
+            "{output:?}"
+        );
+    }
 }
 
 #[test]
