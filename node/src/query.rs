@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use firstfault_record::{JobName, Record, hostlist};
+use firstfault_diagnosis::report;
+use firstfault_record::{JobName, Launch, Record, hostlist};
 use serde::{Deserialize, Serialize};
 
 /// The most digests that the collector gives at once.
@@ -56,7 +57,8 @@ pub fn digest(record: &Record) -> Record {
     Record {
         id: record.id.clone(),
         job: record.job.clone(),
-        launch: record.launch.clone(),
+        // What became of the job may be known from the observers alone.
+        launch: Launch { job_outcome: report::job_outcome(record), ..record.launch.clone() },
         verdict: record.verdict.clone(),
         missing_hosts: record.missing_hosts.clone(),
         observers: Vec::new(),

@@ -27,6 +27,8 @@ const MOST_RECORDS: usize = 20_000;
 /// A job's further launches get a line each, up to `MOST_LINES`.
 const MOST_REPORTS: usize = 5;
 const MOST_LINES: usize = 20;
+/// Where only its evidence can say whether a launch ended its job, that is fetched up to this size.
+const MOST_RANKS_FETCHED: u32 = 10_000;
 /// The pause between two questions of `--wait` grows from the first of these to the second.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
@@ -119,7 +121,8 @@ fn find_within(lookup: &Lookup, name: &str, wait: Duration) -> Found {
 fn complete(lookup: &Lookup, found: &mut Found, count: usize, needs_evidence: bool) {
     let mut index = 0;
     while let Some(digest) = found.records.get(index).filter(|_| index < count) {
-        if needs_evidence || !found.is_settled(digest) {
+        let is_huge = digest.launch.world_size.is_some_and(|ranks| ranks > MOST_RANKS_FETCHED);
+        if needs_evidence || !(found.is_settled(digest) && (digest.launch.job_outcome.is_some() || is_huge)) {
             let (whole, unasked) = lookup.whole(&digest.id);
             // Without the collector's evidence, its digest is still the best that there is.
             let is_worse = unasked.is_some() && found.unasked.is_none();
