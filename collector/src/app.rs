@@ -4,6 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::conclusion::Conclusions;
 use crate::database::Database;
+use crate::health::Health;
 use crate::http::body::Budget;
 use crate::http::throttle::Throttle;
 use crate::metrics::Counters;
@@ -16,6 +17,7 @@ pub struct App {
     pub conclusions: Conclusions,
     pub wakeups: Wakeups,
     pub budget: Budget,
+    pub health: Health,
     pub throttle: Throttle,
     pub counters: Counters,
     /// Each alert that is on its way holds this for reading.
@@ -30,6 +32,7 @@ impl App {
             conclusions: Conclusions::default(),
             wakeups: Wakeups::default(),
             budget: Budget::default(),
+            health: Health::default(),
             throttle: Throttle::default(),
             counters: Counters::default(),
             sending: tokio::sync::RwLock::default(),

@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::database::Location;
 use crate::setup::Setup;
-use crate::{alerts, daemon, transfer};
+use crate::{alerts, daemon, init, transfer};
 
 /// Collects the failure records of a cluster, and alerts admins to those that are the machine's
 ///
@@ -31,6 +31,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Action {
+    /// Set up a cluster: make a certificate, the tokens and the settings, and say what nodes need
+    ///
+    /// The files go beside the settings file. Nothing that exists is replaced.
+    Init {
+        /// The names or addresses by which this machine is reached. Nodes use the first [default: its host name]
+        names: Vec<String>,
+    },
     /// Check the settings and the files that they name, and change nothing
     Check,
     /// Send a test alert now, and say how each receiver answered
@@ -38,9 +45,13 @@ enum Action {
         /// Names from `alerts.receivers` [default: all]
         receivers: Vec<String>,
     },
-    /// Write every record to standard output as JSON Lines, oldest first
-    Export,
-    /// Merge records from JSON Lines into the database, without alerts
+    /// Write a backup to standard output as JSON Lines: nodes, incidents, totals, then every record
+    Export {
+        /// Write only the records
+        #[arg(long)]
+        records_only: bool,
+    },
+    /// Merge a backup into the database, without alerts
     Import {
         /// A file that `export` wrote, or `-` for standard input
         file: PathBuf,
@@ -67,23 +78,25 @@ pub fn main() -> ExitCode {
 impl Cli {
     async fn run(self) -> Result<()> {
         let config = self.config.as_deref();
-        let Some(action) = self.action else { return daemon::run(config).await };
-        let settings = Settings::load(config)?;
-        let location = Location::new(&settings.collector)?;
-        match action {
-            Action::Check => {
-                let collector = Setup::new(settings)?.settings.collector;
-                let listen = collector.listen;
-                println!("The settings are good: the collector would listen on {listen} and use {location}.");
-                println!("Node token:  {}", collector.node_token_path().display());
-                println!("Admin token: {}", collector.admin_token_path().display());
-                Ok(())
-            }
-            Action::TestAlert { receivers } => alerts::trial::send(&settings, &receivers).await,
-            Action::Export => transfer::export(location).await,
-            Action::Import { file } => transfer::import(location, &file).await,
+        let settings = || Settings::load(config);
+        let location = || Location::new(&settings()?.collector);
+        match self.action {
+            None => daemon::run(config).await,
+            Some(Action::Init { names }) => init::run(config, names),
+            Some(Action::Check) => check(settings()?, &location()?),
+            Some(Action::TestAlert { receivers }) => alerts::trial::send(&settings()?, &receivers).await,
+            Some(Action::Export { records_only }) => transfer::export::run(location()?, records_only).await,
+            Some(Action::Import { file }) => transfer::import::run(location()?, &file).await,
         }
     }
+}
+
+fn check(settings: Settings, location: &Location) -> Result<()> {
+    let collector = Setup::new(settings)?.settings.collector;
+    println!("The settings are good: the collector would listen on {} and use {location}.", collector.listen);
+    println!("Node token:  {}", collector.node_token_path().display());
+    println!("Admin token: {}", collector.admin_token_path().display());
+    Ok(())
 }
 
 /// Logs to the journal, with priorities, when that is where standard error leads.

@@ -99,7 +99,7 @@ pub async fn scrape(app: Shared) -> Result<Response, Refusal> {
     gauge(&mut own, "build_info", "The collector's version")(&[("version", env!("CARGO_PKG_VERSION"))], 1);
     app.counters.register(&mut own, &receivers);
     let stored = app.database.read(move |sql| gauges(sql, &receivers)).await.ok();
-    let is_up = stored.is_some();
+    let is_up = stored.is_some() && app.health.is_good(&app.database).await;
     own.register("store_up", "Whether the database takes records", ConstGauge::new(i64::from(is_up)));
     let mut text = String::new();
     let written = [own].iter().chain(&stored).try_for_each(|registry| encode_registry(&mut text, registry));
@@ -134,7 +134,7 @@ fn gauges(sql: &mut Sql, receivers: &[String]) -> Result<Registry> {
     };
     let help = "Records that wait on the nodes to be posted";
     registry.register("agent_spooled_records", help, total(|heartbeat| heartbeat.spooled_records));
-    let help = "Records that the agents say they dropped or set aside";
+    let help = "Records that the agents say they dropped";
     registry.register("agent_dropped_records", help, total(|heartbeat| heartbeat.dropped_records));
     let losses = usage::totals(sql, Dimension::Cause, now_us() - DAY..i64::MAX)?;
     let lost =

@@ -14,7 +14,7 @@ pub const DEFAULT_FILE: &str = "/etc/firstfault/config.yaml";
 /// The largest settings file that is read.
 pub const MAX_FILE_SIZE: Size = Size(256 << 10);
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "sections such as `agent:` and `endpoint:`")]
 pub struct Settings {
     /// Tells apart the jobs of clusters that share a collector.
@@ -56,6 +56,11 @@ impl Settings {
             ..Error::new(file, problem)
         })?;
         Ok(settings)
+    }
+
+    /// Whether nothing is set, as in the file that the package installs.
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
     }
 
     /// Every key that has a value or a default of its own, such as `agent.socket`.

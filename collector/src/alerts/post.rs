@@ -3,12 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use firstfault_config::{Hook, Token};
+use anyhow::{Context, Result, ensure};
+use firstfault_config::{Hook, Token, is_cleartext};
 use jiff::Timestamp;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, StatusCode, Url};
 use serde::Serialize;
+
+use crate::tokens;
+
+const CLEARTEXT: &str =
+    "would cross the network in the clear: use https://, or set alerts.allow_http to true";
 
 /// Why a message did not arrive. It never holds a URL, which may be a secret.
 pub struct Undelivered {
@@ -31,15 +36,18 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(url: &str, token_file: Option<&Path>) -> Result<Self> {
-        let url = Url::parse(url).context("its URL is not valid")?;
-        Ok(Self { url, token: token_file.map(Token::read).transpose()? })
+    pub fn new(url: &str, token_file: Option<&Path>, allow_http: bool) -> Result<Self> {
+        let token = token_file.map(|file| tokens::read(file, true)).transpose()?;
+        ensure!(token.is_none() || allow_http || !is_cleartext(url), "its token {CLEARTEXT}");
+        Ok(Self { url: Url::parse(url).context("its URL is not valid")?, token })
     }
 
-    pub fn of_hook(hook: &Hook) -> Result<Self> {
-        let secret = hook.url_file.as_deref().map(Token::read).transpose()?;
-        let url = secret.as_ref().map(Token::reveal).or(hook.url.as_deref());
-        Self::new(url.unwrap_or_default(), hook.token_file.as_deref())
+    pub fn of_hook(hook: &Hook, allow_http: bool) -> Result<Self> {
+        let secret = hook.url_file.as_deref().map(|file| tokens::read(file, true)).transpose()?;
+        let url = secret.as_ref().map(Token::reveal).or(hook.url.as_deref()).unwrap_or_default();
+        let target = Self::new(url, hook.token_file.as_deref(), allow_http)?;
+        ensure!(secret.is_none() || allow_http || !is_cleartext(url), "its secret URL {CLEARTEXT}");
+        Ok(target)
     }
 
     pub async fn post(&self, client: &Client, body: &impl Serialize) -> Result<(), Undelivered> {

@@ -59,8 +59,10 @@ impl Receivers {
 impl Channel {
     fn new(receiver: &Receiver, settings: &Alerts) -> Result<Self> {
         Ok(match receiver {
-            Receiver { slack: Some(hook), .. } => Self::Slack(Target::of_hook(hook)?),
-            Receiver { webhook: Some(hook), .. } => Self::Webhook(Target::of_hook(hook)?),
+            Receiver { slack: Some(hook), .. } => Self::Slack(Target::of_hook(hook, settings.allow_http)?),
+            Receiver { webhook: Some(hook), .. } => {
+                Self::Webhook(Target::of_hook(hook, settings.allow_http)?)
+            }
             Receiver { email: Some(email), .. } => {
                 Self::Email(Box::new(Mailer::new(email, settings.ca_file.as_deref())?))
             }
@@ -68,7 +70,11 @@ impl Channel {
                 let instances = alertmanager.as_ref().context("it is of no kind")?;
                 let target = |url: &String| {
                     let base = url.trim_end_matches('/').trim_end_matches(alertmanager::PATH);
-                    Target::new(&format!("{base}{}", alertmanager::PATH), instances.token_file.as_deref())
+                    Target::new(
+                        &format!("{base}{}", alertmanager::PATH),
+                        instances.token_file.as_deref(),
+                        settings.allow_http,
+                    )
                 };
                 Self::Alertmanager(instances.urls.iter().map(target).collect::<Result<_>>()?)
             }

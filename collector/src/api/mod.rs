@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use aide::axum::ApiRouter;
 use aide::axum::routing::{get_with, post_with, put_with};
+use axum::http::StatusCode;
 use axum::{Json, Router};
 use firstfault_record::{Heartbeat, Record};
 
@@ -60,6 +61,7 @@ async fn record_schema(_: Reporter) -> Json<serde_json::Value> {
 }
 
 async fn health(app: Shared) -> Result<&'static str, Refusal> {
-    app.database.read(crate::store::events::newest).await?;
-    Ok("ok\n")
+    let failing =
+        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the store takes no records: see the collector's log");
+    app.health.is_good(&app.database).await.then_some("ok\n").ok_or(failing)
 }

@@ -6,12 +6,14 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use firstfault_record::{Record, is_valid_id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use crate::as_posted;
 use crate::clock::now_us;
 use crate::heartbeats::MAX_WAIT_MS;
 use crate::http::access::{Reader, Reporter};
@@ -44,7 +46,7 @@ pub fn report(bytes: &[u8]) -> Result<Report, String> {
     if record.schema == 0 {
         return Err("not a record: its `schema` must be 1 or more".into());
     }
-    Report::new(&record).map_err(|error| error.to_string())
+    Report::new(&record, bytes).map_err(|error| error.to_string())
 }
 
 pub async fn post(app: Shared, _: Reporter, content: Body) -> Result<Json<Receipt>, Refusal> {
@@ -84,6 +86,7 @@ pub async fn fetch(
         {}
     }
     let found = app.conclusions.current(&app.database, &ids[0]).await?;
-    let record = found.ok_or_else(|| Refusal::not_found("record"))?.record;
-    Ok(tokio::task::block_in_place(|| Json(&*record).into_response()))
+    let found = found.ok_or_else(|| Refusal::not_found("record"))?;
+    let json = app.database.read(move |sql| as_posted::json(sql, &found)).await?;
+    Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
 }

@@ -68,6 +68,8 @@ trait Connection: Send {
     fn script(&mut self, statements: &str) -> Result<()>;
     /// Starts a transaction, once every other writer's has ended.
     fn begin(&mut self) -> Result<()>;
+    /// Has the `number` of the next new row of `table` follow the highest that is there.
+    fn count_on(&mut self, table: &str) -> Result<()>;
 }
 
 /// An open connection.
@@ -90,6 +92,12 @@ impl Sql {
     /// For a statement that always gives a row.
     pub fn one<T: FromRow>(&mut self, statement: &str, params: &[&dyn Param]) -> Result<T> {
         self.first(statement, params)?.with_context(|| format!("no row came from: {statement}"))
+    }
+
+    /// Gives the newest row of `table` a higher number.
+    pub fn renumber(&mut self, table: &str, from: i64, to: i64) -> Result<()> {
+        self.execute(&format!("UPDATE {table} SET number = ?2 WHERE number = ?1"), &[&from, &to])?;
+        self.0.count_on(table)
     }
 
     /// Runs `work` as one transaction, which is durable when this returns.

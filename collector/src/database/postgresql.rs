@@ -114,6 +114,12 @@ impl Connection for Session {
         Ok(self.client.batch_execute(&statements)?)
     }
 
+    fn count_on(&mut self, table: &str) -> Result<()> {
+        self.script(&format!(
+            "SELECT setval(pg_get_serial_sequence('{table}', 'number'), MAX(number)) FROM {table}"
+        ))
+    }
+
     fn begin(&mut self) -> Result<()> {
         self.script(&format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITE_LOCK})"

@@ -10,7 +10,7 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, ToSql};
 
 use super::{Connection, Param, Value};
-use crate::private_file;
+use crate::{memory, private_file};
 
 pub fn open(file: &Path) -> Result<rusqlite::Connection> {
     // It holds every user's records, and SQLite would make it readable to all.
@@ -23,9 +23,10 @@ pub fn open(file: &Path) -> Result<rusqlite::Connection> {
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.set_prepared_statement_cache_capacity(128);
     connection.execute_batch(
-        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;
+        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
          PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864; PRAGMA temp_store = MEMORY;",
     )?;
+    connection.pragma_update(None, "cache_size", -(memory::cache_bytes() as i64 >> 10))?;
     rusqlite::vtab::array::load_module(&connection)?;
     Ok(connection)
 }
@@ -81,6 +82,12 @@ impl Connection for rusqlite::Connection {
             .replace("{key}", "INTEGER PRIMARY KEY")
             .replace("{text}", "TEXT");
         Ok(self.execute_batch(&statements)?)
+    }
+
+    fn count_on(&mut self, table: &str) -> Result<()> {
+        self.script(&format!(
+            "UPDATE sqlite_sequence SET seq = (SELECT MAX(number) FROM {table}) WHERE name = '{table}'"
+        ))
     }
 
     fn begin(&mut self) -> Result<()> {

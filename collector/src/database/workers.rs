@@ -5,6 +5,7 @@
 //! have no effect outside the database.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
@@ -22,6 +23,7 @@ const MAX_BATCH: usize = 48;
 pub struct Database {
     writes: mpsc::Sender<Box<dyn Task>>,
     reads: mpsc::Sender<Box<dyn Task>>,
+    failed: Arc<AtomicBool>,
 }
 
 impl Database {
@@ -43,7 +45,7 @@ impl Database {
             link.serve_writes(&waiting_writes);
         })?;
         outcome.await??;
-        Ok(Self { writes, reads })
+        Ok(Self { writes, reads, failed: Arc::default() })
     }
 
     /// Runs `work` in a transaction. It is durable when this returns.
@@ -51,7 +53,16 @@ impl Database {
         &self,
         work: impl Fn(&mut Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        submit(&self.writes, work).await
+        submit(&self.writes, work).await.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
+    }
+
+    /// Whether a write has failed since [`Database::forget_failure`].
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
+    pub fn forget_failure(&self) {
+        self.failed.store(false, Ordering::Relaxed);
     }
 
     /// Runs `work`, each statement of which sees all that was written before it.

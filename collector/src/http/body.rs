@@ -11,10 +11,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::Refusal;
+use crate::memory;
 
 /// A record nests about ten deep.
 const MAX_DEPTH: isize = 32;
-const BUDGET_BYTES: usize = 256 << 20;
 /// How long a post may wait for its share of the budget.
 const QUEUE_TIME: Duration = Duration::from_secs(5);
 const READ_TIME: Duration = Duration::from_secs(30);
@@ -24,13 +24,14 @@ pub struct Budget(Semaphore);
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(Semaphore::new(BUDGET_BYTES))
+        Self(Semaphore::new(memory::posts_bytes() as usize))
     }
 }
 
 impl Budget {
     /// Reads `body`. Its bytes count against the budget until the permit is dropped.
     pub async fn read(&self, body: Body, limit: Size) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
+        let limit = limit.min(Size(memory::launch_bytes()));
         let too_large = || {
             Refusal::new(
                 StatusCode::PAYLOAD_TOO_LARGE,

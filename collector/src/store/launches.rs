@@ -1,12 +1,17 @@
 //! The evidence: a row for each launch, and one for each of its observers.
 //!
-//! A post touches only its own observers' rows, so its cost does not grow with the launch.
+//! A post touches only its own observers' rows, so its cost does not grow with the launch. A row
+//! holds the text that was posted, with any fields that this release does not know.
 
 use anyhow::Result;
 use firstfault_record::{Observer, Record};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use super::indexable;
 use crate::database::{Json, Sql};
+use crate::memory;
 
 /// The key of a record that came with no observers. No observer's key is empty.
 const BARE: &str = "";
@@ -30,20 +35,60 @@ pub struct Report {
     rows: Vec<Row>,
 }
 
-struct Row {
-    observer: String,
-    snapshot: i64,
-    body: String,
+/// One observer's snapshot.
+pub struct Row {
+    /// Its key, which is not quite its id.
+    pub observer: String,
+    pub snapshot: i64,
+    pub body: String,
+}
+
+/// How much is stored of a launch.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub observers: u64,
+    pub bytes: u64,
+    largest_bytes: u64,
+}
+
+impl Size {
+    /// Whether the launch can be read whole.
+    pub fn fits(self) -> bool {
+        self.bytes <= memory::launch_bytes()
+    }
+
+    /// How many of its rows may be read at once.
+    pub fn page_rows(self) -> i64 {
+        (memory::launch_bytes() / 8 / self.largest_bytes.max(1)).max(1) as i64
+    }
+}
+
+#[derive(Deserialize)]
+struct Posted<'a> {
+    #[serde(borrow)]
+    observers: Vec<&'a RawValue>,
 }
 
 impl Report {
-    pub fn new(record: &Record) -> Result<Self> {
-        let mut rows = record.observers.iter().map(Row::new).collect::<Result<Vec<_>>>()?;
-        if rows.is_empty() {
-            let body = serde_json::to_string(record)?;
-            rows.push(Row { observer: BARE.into(), snapshot: record.complete.into(), body });
+    /// `record` is what `json` parses to.
+    pub fn new(record: &Record, json: &[u8]) -> Result<Self> {
+        let id = record.id.clone();
+        if record.observers.is_empty() {
+            let mut fields: serde_json::Map<_, _> = serde_json::from_slice(json)?;
+            // An export adds these.
+            fields.retain(|key, _| !["received_us", "settled"].contains(&key.as_str()));
+            let body = serde_json::to_string(&fields)?;
+            return Ok(Self {
+                id,
+                rows: vec![Row { observer: BARE.into(), snapshot: record.complete.into(), body }],
+            });
         }
-        Ok(Self { id: record.id.clone(), rows })
+        let Posted { observers: texts } = serde_json::from_slice(json)?;
+        // JSON has line ends only between values, and an export has one record on each line.
+        let row = |(observer, text): (_, &RawValue)| {
+            Row::new(observer, text.get().replace('\n', " ").replace('\r', " "))
+        };
+        Ok(Self { id, rows: record.observers.iter().zip(texts).map(row).collect() })
     }
 
     /// Keeps what is new, and says whether anything was. `imported_us` is when an import first came.
@@ -72,16 +117,13 @@ impl Report {
 }
 
 impl Row {
-    fn new(observer: &Observer) -> Result<Self> {
-        Ok(Self {
-            observer: key(&observer.id),
-            snapshot: observer.snapshot.try_into().unwrap_or(i64::MAX),
-            body: serde_json::to_string(observer)?,
-        })
+    fn new(observer: &Observer, body: String) -> Self {
+        let (observer, snapshot) = identity(observer);
+        Self { observer, snapshot, body }
     }
 
-    /// Equal snapshots are ordered by their text, as `Record::absorb` orders them. A record without
-    /// observers has no such number: its last post stands, unless that would undo a complete one.
+    /// Equal snapshots are ordered by their text, so that the order of arrival does not matter. A record
+    /// without observers has no such number: its last post stands, unless that would undo a complete one.
     fn store(&self, sql: &mut Sql, launch: i64, revision: i64) -> Result<bool> {
         let changed = sql.execute(
             "INSERT INTO snapshots VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (launch, observer) DO UPDATE
@@ -96,6 +138,11 @@ impl Row {
 
 fn key(observer: &str) -> String {
     format!(":{}", indexable(observer))
+}
+
+/// The key and the number of the row that holds `observer`.
+pub fn identity(observer: &Observer) -> (String, i64) {
+    (key(&observer.id), observer.snapshot.try_into().unwrap_or(i64::MAX))
 }
 
 pub fn find(sql: &mut Sql, id: &str) -> Result<Option<Launch>> {
@@ -126,17 +173,29 @@ pub fn after(sql: &mut Sql, number: i64) -> Result<Vec<(i64, String)>> {
     sql.all("SELECT number, id FROM launches WHERE number > ?1 ORDER BY number LIMIT 1000", &[&number])
 }
 
-/// The observers that changed after `revision`.
-pub fn observers_since(sql: &mut Sql, launch: i64, revision: i64) -> Result<Vec<Observer>> {
-    let rows = sql.all(
-        "SELECT body FROM snapshots WHERE launch = ?1 AND observer > '' AND revision > ?2",
-        &[&launch, &revision],
+pub fn size(sql: &mut Sql, launch: i64) -> Result<Size> {
+    let (observers, bytes, largest): (i64, Option<i64>, Option<i64>) = sql.one(
+        "SELECT COUNT(*), SUM(OCTET_LENGTH(body)), CAST(MAX(OCTET_LENGTH(body)) AS BIGINT)
+         FROM snapshots WHERE launch = ?1",
+        &[&launch],
     )?;
-    Ok(rows.into_iter().map(|Json(observer)| observer).collect())
+    let [observers, bytes, largest_bytes] =
+        [Some(observers), bytes, largest].map(|count| count.unwrap_or(0) as u64);
+    Ok(Size { observers, bytes, largest_bytes })
+}
+
+/// Up to `limit` of the rows that changed after `revision`, from the one after the key `after`.
+pub fn rows(sql: &mut Sql, launch: i64, revision: i64, after: &str, limit: i64) -> Result<Vec<Row>> {
+    let rows = sql.all(
+        "SELECT observer, snapshot, body FROM snapshots WHERE launch = ?1 AND revision > ?2 AND observer > ?3
+         ORDER BY observer LIMIT ?4",
+        &[&launch, &revision, &after, &limit],
+    )?;
+    Ok(rows.into_iter().map(|(observer, snapshot, body)| Row { observer, snapshot, body }).collect())
 }
 
 /// The record as it was posted, if it had no observers.
-pub fn bare(sql: &mut Sql, launch: i64) -> Result<Option<Record>> {
+pub fn bare<T: DeserializeOwned>(sql: &mut Sql, launch: i64) -> Result<Option<T>> {
     let row =
         sql.first("SELECT body FROM snapshots WHERE launch = ?1 AND observer = ?2", &[&launch, &BARE])?;
     Ok(row.map(|Json(record)| record))
@@ -155,7 +214,7 @@ pub fn mark_concluded(sql: &mut Sql, launch: &Launch, watched_until_us: Option<i
 pub fn replace_observer(sql: &mut Sql, launch: &Launch, id: &str, observer: Option<&Observer>) -> Result<()> {
     sql.execute("DELETE FROM snapshots WHERE launch = ?1 AND observer = ?2", &[&launch.number, &key(id)])?;
     if let Some(observer) = observer {
-        Row::new(observer)?.store(sql, launch.number, launch.revision)?;
+        Row::new(observer, serde_json::to_string(observer)?).store(sql, launch.number, launch.revision)?;
     }
     Ok(())
 }

@@ -268,3 +268,15 @@ fn an_oversized_post_is_refused_before_its_end() {
         );
     }
 }
+
+#[test]
+fn a_receivers_token_goes_over_plain_http_to_another_machine_only_if_allowed() {
+    let hook = "receivers: {a: {webhook: {url: 'http://hooks.lab.test/', token_file: node.token}}}";
+    for allowed in [false, true] {
+        let collector =
+            Standalone::plan(program(), None, &format!("alerts: {{{hook}, allow_http: {allowed}}}"));
+        let output = collector.command().arg("check").output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr).contains("in the clear"), !allowed);
+        assert_eq!(output.status.success(), allowed);
+    }
+}

@@ -42,7 +42,8 @@ fn a_kill_at_any_moment_loses_no_acknowledged_record_and_counts_none_twice(store
     for id in acknowledged.into_inner().unwrap() {
         assert_eq!(eventually("the record to be listed", || collector.ids(&format!("job={id}")).pop()), id);
     }
-    let stored = firstfault_tests::stdout_of(collector.command().arg("export")).lines().count();
+    let stored =
+        firstfault_tests::stdout_of(collector.command().args(["export", "--records-only"])).lines().count();
     collector.await_incidents("failures", &[stored as u64]);
 }
 
