@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::database::{Conditions, FromRow, Json, Param, Sql};
+use crate::store::charges::{self, Charge};
 use crate::store::incidents::{self, Incident, IncidentKind, IncidentState};
 use crate::store::nodes::{self, NodeStatus};
 
@@ -54,6 +55,7 @@ macro_rules! plain {
 pub const ALL: &[Table] = &[
     Table { name: "nodes", page: page_of_nodes, restore: restore_node },
     Table { name: "incidents", page: page_of_incidents, restore: restore_incident },
+    Table { name: "charges", page: page_of_charges, restore: restore_charge },
     plain!("node_work", key: [hour: i64, host: String], launches),
     plain!("stranded", key: [id: String, host: String], at_us),
     plain!("told", key: [id: String, host: String], at_us),
@@ -86,6 +88,14 @@ fn restore_node(sql: &mut Sql, row: &Value) -> Result<Renumbered> {
         nodes::put(sql, &node)?;
     }
     Ok(None)
+}
+
+fn page_of_charges(sql: &mut Sql, last: Option<&Value>) -> Result<Vec<Value>> {
+    Ok(charges::orphans(sql, parse(last)?.as_ref())?.iter().map(|charge| json!(charge)).collect())
+}
+
+fn restore_charge(sql: &mut Sql, row: &Value) -> Result<Renumbered> {
+    charges::restore(sql, &Charge::deserialize(row)?).map(|()| None)
 }
 
 fn page_of_incidents(sql: &mut Sql, last: Option<&Value>) -> Result<Vec<Value>> {

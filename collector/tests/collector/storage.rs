@@ -12,7 +12,7 @@ use crate::{Store, program};
 on_both_stores!(
     a_backup_restores_records_nodes_and_incidents_without_alerts,
     fields_of_a_later_release_come_back_at_any_depth,
-    old_records_are_deleted
+    old_records_are_deleted_and_a_backup_keeps_their_totals
 );
 
 fn backup(collector: &Standalone) -> String {
@@ -103,13 +103,18 @@ fn fields_of_a_later_release_come_back_at_any_depth(store: &Store) {
     }
 }
 
-fn old_records_are_deleted(store: &Store) {
+fn old_records_are_deleted_and_a_backup_keeps_their_totals(store: &Store) {
     let collector = store.collector("collector: {keep_records: 3s}");
     collector.post(&Simulated::new("old", 1, 2).report(0));
     eventually("it to go", || {
         (collector.ask("GET", "/api/v1/records/old", ADMIN_TOKEN, b"").status == 404).then_some(())
     });
     assert!(collector.ids("kind=all").is_empty());
+    let target = store.collector("");
+    fs::write(target.file("backup"), backup(&collector)).unwrap();
+    stdout_of(target.command().args(["import", "backup"]));
+    let totals = |collector: &Standalone| collector.get("/api/v1/usage?by=user&format=csv").text;
+    assert!(totals(&target).contains("alice") && totals(&target) == totals(&collector));
 }
 
 /// A collector whose database is the first format's fixture, with `more` run on it.
