@@ -1,10 +1,10 @@
-//! Takes in the agents' heartbeats, and answers them with the launches that have failed.
+//! Takes in the agents' heartbeats, and answers them with the launches that have failed or are asked about.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use firstfault_record::{Heartbeat, HeartbeatReply, PeerState};
+use firstfault_record::{Heartbeat, HeartbeatReply, PeerState, Question};
 use tokio::time::Instant;
 
 use crate::App;
@@ -14,10 +14,12 @@ use crate::database::Sql;
 use crate::incidents::{self, suspects};
 use crate::silence::strand;
 use crate::store::nodes::{self, NodeStatus, Reboot};
-use crate::store::{entries, launches};
+use crate::store::{entries, events, launches};
 
 /// The longest that any request is held.
 pub const MAX_WAIT_MS: u64 = 120_000;
+/// All nodes of a hung launch ask at about the same time, and once is enough for them.
+const ASK_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 
 /// Takes in `host`'s heartbeat, and holds it until there is news of its launches or its wait is up.
 pub async fn answer(app: &App, host: String, heartbeat: Heartbeat) -> Result<HeartbeatReply> {
@@ -27,7 +29,14 @@ pub async fn answer(app: &App, host: String, heartbeat: Heartbeat) -> Result<Hea
     let (host, ids): (Arc<str>, Arc<[String]>) = (host.into(), heartbeat.launches.as_slice().into());
     let running: Arc<[String]> = heartbeat.running().into();
     let unwarned: Arc<[String]> = heartbeat.unwarned.as_slice().into();
-    let all_ids = [&*ids, &*unwarned].concat();
+    let jobs: Vec<String> = heartbeat.jobs.iter().map(|job| job.launch.clone()).collect();
+    let last_question = heartbeat.last_question;
+    let mut asking = heartbeat.asking.clone();
+    asking.retain(|question| !app.wakeups.was_asked(question, ASK_AT_MOST_EVERY));
+    if !asking.is_empty() {
+        ask(app, asking).await?;
+    }
+    let all_ids = [&*ids, &*unwarned, &jobs].concat();
     let interest = app.wakeups.interest(&all_ids);
     let (name, setup) = (Arc::clone(&host), app.setup());
     if app.database.write(move |sql| hear(sql, &setup.routing, &name, &heartbeat, received_us)).await? {
@@ -36,10 +45,24 @@ pub async fn answer(app: &App, host: String, heartbeat: Heartbeat) -> Result<Hea
     loop {
         let failed = failed(app, Arc::clone(&host), Arc::clone(&ids), Arc::clone(&running)).await?;
         let warned = warned(app, Arc::clone(&unwarned)).await?;
-        if !failed.is_empty() || !warned.is_empty() || !interest.changed_before(deadline).await {
-            return Ok(HeartbeatReply { received_us, answered_us: now_us(), failed, warned });
+        let questions = app.wakeups.questions(&jobs, last_question);
+        let has_news = !failed.is_empty() || !warned.is_empty() || !questions.is_empty();
+        if has_news || !interest.changed_before(deadline).await {
+            return Ok(HeartbeatReply { received_us, answered_us: now_us(), failed, warned, questions });
         }
     }
+}
+
+/// Puts questions to their launches' nodes. Gives a number that none of them is below.
+pub async fn ask(app: &App, questions: Vec<Question>) -> Result<i64> {
+    let add = move |sql: &mut Sql| {
+        let before = events::newest(sql)?;
+        questions.iter().try_for_each(|question| events::add(sql, events::QUESTION, question))?;
+        Ok(before + 1)
+    };
+    let number = app.database.write(add).await?;
+    app.wakeups.look();
+    Ok(number)
 }
 
 async fn warned(app: &App, ids: Arc<[String]>) -> Result<Vec<String>> {
@@ -89,6 +112,7 @@ fn hear(sql: &mut Sql, routing: &Routing, host: &str, heartbeat: &Heartbeat, now
         heartbeat: Heartbeat {
             launches: heartbeat.running(),
             ended: Vec::new(),
+            asking: Vec::new(),
             machine_events: Vec::new(),
             ..heartbeat.clone()
         },

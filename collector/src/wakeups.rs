@@ -1,22 +1,30 @@
 //! Follows the event log, and wakes the requests that are held for a launch or for any event.
+//! Questions for nodes pass through the log too, so each reaches whichever collector a node talks to.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
+use firstfault_record::Question;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use crate::App;
+use crate::database::Sql;
 use crate::store::events;
 
 /// How soon another collector's events are noticed.
 const POLL: Duration = Duration::from_millis(200);
 
+/// How long a question waits for a node that is between two heartbeats.
+const QUESTION_LIFE: Duration = Duration::from_secs(30);
+
 #[derive(Default)]
 pub struct Wakeups {
     held: Mutex<HashMap<String, Vec<Arc<Notify>>>>,
+    /// For each launch, the latest question of each reason, and when it came.
+    asked: Mutex<HashMap<String, Vec<(Question, Instant)>>>,
     written: Notify,
     newest: watch::Sender<i64>,
     stopping: watch::Sender<bool>,
@@ -57,6 +65,35 @@ impl Wakeups {
             held.entry(id.clone()).or_default().push(Arc::clone(&changed));
         }
         Interest { wakeups: self, ids, changed }
+    }
+
+    /// The questions about these launches that are later than `number`.
+    pub fn questions(&self, launches: &[String], number: i64) -> Vec<Question> {
+        let asked = self.asked();
+        let about = launches.iter().filter_map(|id| asked.get(id)).flatten();
+        let open = about.filter(|(question, at)| question.number > number && at.elapsed() < QUESTION_LIFE);
+        open.map(|(question, _)| question.clone()).collect()
+    }
+
+    /// Whether the same has been asked within `time`.
+    pub fn was_asked(&self, question: &Question, time: Duration) -> bool {
+        let is_same =
+            |(earlier, at): &(Question, Instant)| earlier.reason == question.reason && at.elapsed() < time;
+        self.asked().get(&question.launch).is_some_and(|earlier| earlier.iter().any(is_same))
+    }
+
+    fn remember(&self, questions: Vec<Question>) {
+        let mut asked = self.asked();
+        asked.retain(|_, earlier| earlier.iter().any(|(_, at)| at.elapsed() < QUESTION_LIFE));
+        for question in questions {
+            let earlier = asked.entry(question.launch.clone()).or_default();
+            earlier.retain(|(other, _)| other.reason != question.reason);
+            earlier.push((question, Instant::now()));
+        }
+    }
+
+    fn asked(&self) -> MutexGuard<'_, HashMap<String, Vec<(Question, Instant)>>> {
+        self.asked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn held(&self) -> MutexGuard<'_, HashMap<String, Vec<Arc<Notify>>>> {
@@ -103,7 +140,12 @@ pub async fn run(app: Arc<App>, mut seen: i64) {
 async fn wake_after(app: &App, seen: i64) -> Result<i64> {
     let newest = app.database.read(events::newest).await?;
     if newest > seen {
-        let ids = app.database.read(move |sql| events::wakes(sql, seen, newest)).await?;
+        let read = move |sql: &mut Sql| {
+            Ok((events::wakes(sql, seen, newest)?, events::questions(sql, seen, newest)?))
+        };
+        let (mut ids, questions) = app.database.read(read).await?;
+        ids.extend(questions.iter().map(|question| question.launch.clone()));
+        app.wakeups.remember(questions);
         let held = app.wakeups.held();
         ids.iter().filter_map(|id| held.get(id)).flatten().for_each(|changed| changed.notify_one());
         app.wakeups.newest.send_replace(newest);

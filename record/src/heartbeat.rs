@@ -3,9 +3,12 @@
 //! The collector holds the request for up to `wait_ms` and answers as soon as one of `launches` has
 //! a record with a verdict other than `none`. So a node learns at once that a rank has failed
 //! elsewhere, and a healthy launch posts nothing.
+//!
+//! It also answers when somebody has a [`Question`] about one of `jobs`. That is how a node is asked
+//! for stacks without opening a port; its answer is an ordinary snapshot.
 
 use crate::macros::{open_enum, record_struct};
-use crate::{MachineEvent, Scheduler};
+use crate::{Job, MachineEvent, Record, Scheduler, StacksReason};
 
 open_enum! {
     /// What a collector can tell about a host that has not reported on a launch.
@@ -50,6 +53,12 @@ record_struct! {
         /// Those whose prefix runs here and has not yet been warned. The collector also answers at
         /// once when one of these has a record with a warning.
         pub unwarned: Vec<String>,
+        /// Every launch that is running here, failed or not.
+        pub jobs: Vec<RunningLaunch>,
+        /// The highest number among the questions that it has been given.
+        pub last_question: i64,
+        /// What it wants the other nodes of its launches to be asked.
+        pub asking: Vec<Question>,
         /// Hardware trouble that no earlier heartbeat was answered for.
         pub machine_events: Vec<MachineEvent>,
         pub spooled_records: u64,
@@ -65,6 +74,34 @@ record_struct! {
         pub failed: Vec<String>,
         /// Those of its `unwarned` launches that some node has warned about.
         pub warned: Vec<String>,
+        /// Those about its `jobs` that are later than its `last_question`.
+        pub questions: Vec<Question>,
+    }
+
+    /// A launch, and the job that it belongs to.
+    pub struct RunningLaunch {
+        pub launch: String,
+        pub job: Option<String>,
+        pub array_job: Option<String>,
+        pub array_task: Option<u32>,
+    }
+
+    /// Asks a launch's nodes where its ranks are.
+    pub struct Question {
+        /// Given by the collector, in rising order.
+        pub number: i64,
+        pub launch: String,
+        pub reason: StacksReason,
+    }
+
+    /// What came of asking a running job's nodes.
+    pub struct StacksAnswer {
+        /// Stacks that answer a lower number are from earlier.
+        pub question: i64,
+        /// One for each of its launches that has answered.
+        pub records: Vec<Record>,
+        /// Hosts that run the job and did not answer in time.
+        pub silent_hosts: Vec<String>,
     }
 
     /// A host of the job that has not reported.
@@ -81,5 +118,18 @@ impl Heartbeat {
     pub fn running(&self) -> Vec<String> {
         let ended: std::collections::HashSet<&String> = self.ended.iter().collect();
         self.launches.iter().filter(|id| !ended.contains(id)).cloned().collect()
+    }
+}
+
+impl RunningLaunch {
+    pub fn new(launch: &str, job: &Job) -> Self {
+        let (array_job, array_task) = (job.array_job.clone(), job.array_task);
+        Self { launch: launch.to_owned(), job: job.id.clone(), array_job, array_task }
+    }
+
+    /// Whether `name` is how a user would refer to its job, or is its own id.
+    pub fn is_called(&self, name: &str) -> bool {
+        let (id, array_job, array_task) = (self.job.clone(), self.array_job.clone(), self.array_task);
+        self.launch == name || Job { id, array_job, array_task, ..Job::default() }.is_called(name)
     }
 }

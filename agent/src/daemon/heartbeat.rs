@@ -69,6 +69,7 @@ pub(super) async fn compose(agent: &Agent, wait: Duration) -> Heartbeat {
         machine_events: agent.machine_events.borrow().clone(),
         spooled_records: counts.waiting,
         dropped_records: counts.dropped,
+        ..Heartbeat::default()
     }
 }
 

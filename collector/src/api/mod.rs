@@ -7,6 +7,7 @@ mod nodes;
 mod openapi;
 pub mod record;
 mod records;
+mod stacks;
 mod usage;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ fn table() -> ApiRouter<Arc<App>> {
         }))
         .api_route("/api/v1/records", get_with(records::list, |op| op.summary("List records, newest first.")))
         .api_route("/api/v1/records/{id}", get_with(record::fetch, |op| op.summary("Fetch a whole record.").response::<200, Json<Record>>()))
+        .api_route("/api/v1/jobs/{id}/stacks", post_with(stacks::ask, |op| op.summary("Ask a running job's nodes where its ranks are.")))
         .api_route("/api/v1/nodes", get_with(nodes::list, |op| op.summary("List nodes.")))
         .api_route("/api/v1/nodes/{host}", put_with(nodes::heartbeat, |op| {
             op.summary("Show a sign of life, and wait to hear of a failed launch.").input::<Json<Heartbeat>>()

@@ -43,5 +43,7 @@ pub async fn heartbeat(
     };
     heartbeat.launches.retain(|id| is_valid_id(id));
     heartbeat.unwarned.retain(|id| is_valid_id(id));
+    heartbeat.jobs.retain(|job| is_valid_id(&job.launch));
+    heartbeat.asking.retain(|question| is_valid_id(&question.launch));
     Ok(Json(heartbeats::answer(&app, host, heartbeat).await?))
 }

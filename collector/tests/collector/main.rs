@@ -41,6 +41,7 @@ mod records;
 mod relisting;
 mod scarcity;
 mod search;
+mod stacks;
 mod storage;
 mod suspects;
 mod usage;

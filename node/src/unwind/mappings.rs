@@ -51,7 +51,8 @@ impl Mapping {
         address.wrapping_sub(self.start).wrapping_add(self.offset)
     }
 
-    fn from_maps_line(line: &[u8]) -> Option<Self> {
+    /// One line of `/proc/PID/maps`. `None` unless it is of code or of something shared.
+    pub fn from_maps_line(line: &[u8]) -> Option<Self> {
         let mut fields = line.splitn(6, |byte| *byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();

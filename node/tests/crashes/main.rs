@@ -12,7 +12,9 @@ macro_rules! tracer {
     };
 }
 
+mod aarch64;
 mod binaries;
+mod containers;
 mod faults;
 mod program;
 mod signals;

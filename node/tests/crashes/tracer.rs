@@ -62,7 +62,11 @@ impl Tracer {
 
     /// The program's last captured signal.
     pub fn capture(&mut self, program: &Program, arguments: &str) -> CrashInput {
-        let (signals, mappings) = self.run(&mut program.command(arguments));
+        self.capture_of(&mut program.command(arguments))
+    }
+
+    pub fn capture_of(&mut self, command: &mut Command) -> CrashInput {
+        let (signals, mappings) = self.run(command);
         let fault = signals.into_iter().rfind(|signal| signal.capture.is_some()).expect("a captured fault");
         let SignalEvent { signal, code, capture, sender_pid: pid, .. } = fault;
         let at_us = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;

@@ -16,7 +16,10 @@ fn ask(node: &Node, user: &str, arguments: &str) -> (i32, String) {
 
 #[track_caller]
 fn assert_says((code, text): (i32, String), expected: i32, words: &str) {
-    assert!(code == expected && text.contains(words), "exit code {code}, and not `{words}` with {expected}:\n{text}");
+    assert!(
+        code == expected && text.contains(words),
+        "exit code {code}, and not `{words}` with {expected}:\n{text}"
+    );
 }
 
 #[test]
@@ -27,7 +30,8 @@ fn the_agent_of_a_login_node_gives_each_user_their_own_records_and_an_array_one_
     let (login, id) = (monitored_node(&cluster, ""), &job.id);
     assert_says(ask(&login, "alice", &format!("show --wait 100s {id}_5.0")), 0, "arithmetic");
     let list = |arguments: &str| -> Vec<Record> {
-        let listed = login.run_as("alice", &format!("HOME=/nonexistent firstfault list --json --job {id} {arguments}"));
+        let listed = login
+            .run_as("alice", &format!("HOME=/nonexistent firstfault list --json --job {id} {arguments}"));
         serde_json::from_str(&listed).unwrap()
     };
     let all = eventually("four complete records", || {
@@ -35,12 +39,21 @@ fn the_agent_of_a_login_node_gives_each_user_their_own_records_and_an_array_one_
     });
     let summary = ask(&login, "alice", &format!("show {id}")).1;
     assert!(summary.starts_with(&format!("firstfault: array {id}: 4 tasks failed\n")), "{summary}");
-    assert!(summary.contains("segmentation fault: 1-2,4\n") && summary.ends_with("--array=1-2,4-5\n"), "{summary}");
+    assert!(
+        summary.contains("segmentation fault: 1-2,4\n") && summary.ends_with("--array=1-2,4-5\n"),
+        "{summary}"
+    );
 
     let ids = |records: &[Record]| records.iter().map(|record| record.id.clone()).collect::<Vec<_>>();
     assert_eq!(ids(&[list("-n 3"), list("-n 3 --page 2")].concat()), ids(&all));
-    assert_eq!(list("--cause arithmetic_error --node n2 --since 1h")[0].verdict.cause, Cause::ArithmeticError);
-    assert_eq!(["--cause arithmetic_error", "--node n1", "--until 1h"].map(|filter| list(filter).len()), [1, 0, 0]);
+    assert_eq!(
+        list("--cause arithmetic_error --node n2 --since 1h")[0].verdict.cause,
+        Cause::ArithmeticError
+    );
+    assert_eq!(
+        ["--cause arithmetic_error", "--node n1", "--until 1h"].map(|filter| list(filter).len()),
+        [1, 0, 0]
+    );
 
     assert_says(ask(&login, "alice", &format!("show {id}_3")), 1, "no record");
     assert_says(ask(&login, "bob", &format!("show {id}")), 1, "need the admin token");
@@ -69,7 +82,8 @@ fn a_requeued_job_names_its_attempts_and_says_that_the_last_succeeded() {
     cluster.node("head").run(&format!("scontrol requeue {id} && scontrol update job={id} StartTime=now"));
     let heading = format!("firstfault: job {id} was requeued 1 time, and attempt 2 succeeded\n  attempt 1  ");
     let shown = eventually("the second attempt to end", || {
-        Some(ask(&cluster.node("n3"), "alice", &format!("show {id}")).1).filter(|shown| shown.contains("succeeded"))
+        Some(ask(&cluster.node("n3"), "alice", &format!("show {id}")).1)
+            .filter(|shown| shown.contains("succeeded"))
     });
     assert!(shown.starts_with(&heading) && shown.contains("SIGSEGV"), "{shown}");
 }

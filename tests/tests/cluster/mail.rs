@@ -49,26 +49,39 @@ fn slurms_mail_and_accounting_carry_the_verdict_and_keep_what_was_there() {
     let mut cluster = whole_cluster!();
     cluster.slurm_changed = true;
     let (site, head) = (Site::start(&cluster), cluster.node("head"));
-    head.run(&format!("services accounting MailProg={HOOKS}/slurm-mail EpilogSlurmctld={HOOKS}/slurm-admin-comment"));
+    head.run(&format!(
+        "services accounting MailProg={HOOKS}/slurm-mail EpilogSlurmctld={HOOKS}/slurm-admin-comment"
+    ));
     let submit = |script: &str, options: &str, comment: &str| {
         let options = format!("--hold --mail-type END,FAIL --mail-user alice@lab.example {options}");
         let job = cluster.submit(Submission::slurm(script).on("n1", 1).options(&options));
-        head.run(&format!("scontrol update job={0} AdminComment='{comment}' && scontrol release {0}", job.id));
+        head.run(&format!(
+            "scontrol update job={0} AdminComment='{comment}' && scontrol release {0}",
+            job.id
+        ));
         job
     };
     let comments = |job: &Job| head.run(&format!("sacct -nXP -j {} -o AdminComment,SystemComment", job.id));
-    let await_verdict = |job| eventually("the comment", || Some(comments(job)).filter(|text| text.contains("firstfault")));
+    let await_verdict =
+        |job| eventually("the comment", || Some(comments(job)).filter(|text| text.contains("firstfault")));
     let (healthy, array) = (submit("true", "", ""), submit(CRASH, "--array 1-2", ""));
     let (crash, with_json) = (submit(CRASH, "", "billed=3, by Tool"), submit(CRASH, "", r#"{"gpu": 7}"#));
 
     let mail = site.mail(&format!("Job_id={} ", crash.id));
     assert!(mail.contains("alice@lab.example") && mail.contains("died of SIGSEGV"), "{mail}");
-    assert!(site.mail(&format!("Job_id={}_*", array.id)).contains(&format!("firstfault: array {}", array.id)));
+    assert!(
+        site.mail(&format!("Job_id={}_*", array.id)).contains(&format!("firstfault: array {}", array.id))
+    );
     assert!(!site.mail(&format!("Job_id={} ", healthy.id)).contains("firstfault"));
     let comment = await_verdict(&crash);
-    assert!(comment.starts_with("billed=3, by Tool; firstfault: job ") && comment.contains("segmentation"), "{comment}");
+    assert!(
+        comment.starts_with("billed=3, by Tool; firstfault: job ") && comment.contains("segmentation"),
+        "{comment}"
+    );
     assert!(await_verdict(&with_json).starts_with(r#"{"gpu": 7}|firstfault: job "#));
-    eventually("both tasks' comments", || (comments(&array).matches("segmentation").count() == 2).then_some(()));
+    eventually("both tasks' comments", || {
+        (comments(&array).matches("segmentation").count() == 2).then_some(())
+    });
     assert_eq!(comments(&healthy), "|\n");
 
     site.break_firstfault();
@@ -81,12 +94,20 @@ fn grid_engines_mail_and_epilog_carry_the_verdict() {
     let cluster = whole_cluster!();
     let site = Site::start(&cluster);
     cluster.node("head").run(&format!("services grid-engine {HOOKS}/sge-mailer {HOOKS}/sge-epilog"));
-    let submit = |script| cluster.submit(Submission::new(Batch::Sge, script).on("n1", 1).options("-m e -M alice@lab.example"));
+    let submit = |script| {
+        cluster.submit(Submission::new(Batch::Sge, script).on("n1", 1).options("-m e -M alice@lab.example"))
+    };
     let (crash, healthy) = (submit("mpirun.mpich -n 1 load sleep 1 segv"), submit("echo ran"));
     let mail = site.mail(&format!("Job {} (", crash.id));
     assert!(mail.contains("Exit Status") && mail.contains("died of SIGSEGV"), "{mail}");
     let output = crash.wait().output();
-    assert!(output.lines().last().is_some_and(|last| last.starts_with("firstfault: ") && last.contains("segmentation")), "{output}");
+    assert!(
+        output
+            .lines()
+            .last()
+            .is_some_and(|last| last.starts_with("firstfault: ") && last.contains("segmentation")),
+        "{output}"
+    );
     assert!(!site.mail(&format!("Job {} (", healthy.id)).contains("firstfault"));
     assert_eq!((healthy.wait().output().as_str(), healthy.records().len()), ("ran\n", 0));
 
@@ -105,19 +126,34 @@ fn lsfs_mail_and_post_execution_carry_the_verdict() {
     let job = cluster.submit(Submission::new(Batch::Lsf, "mpirun.mpich -n 1 load sleep 1 segv").on("n1", 1));
     let (id, dir) = (&job.wait().id, &job.dir);
     let send = |name: &str| {
-        let top = format!("Subject: Job {id}: <{name}> in cluster <lab> Exited\n\nJob <{name}> was submitted from host <head> by user <alice>");
-        node.run(&format!("{{ echo '{top}'; seq 100; }} | {HOOKS}/lsf-mail -F LSF -f lsfadmin@head alice@lab.example"));
+        let top = format!(
+            "Subject: Job {id}: <{name}> in cluster <lab> Exited\n\nJob <{name}> was submitted from host <head> by user <alice>"
+        );
+        node.run(&format!(
+            "{{ echo '{top}'; seq 100; }} | {HOOKS}/lsf-mail -F LSF -f lsfadmin@head alice@lab.example"
+        ));
         site.mail(name).replace('\r', "")
     };
     let mail = send("first");
-    assert!(mail.contains("\n17\n18\n19\n") && mail.contains("\n100\n\nfirstfault: ") && mail.contains("SIGSEGV"), "{mail}");
+    assert!(
+        mail.contains("\n17\n18\n19\n") && mail.contains("\n100\n\nfirstfault: ") && mail.contains("SIGSEGV"),
+        "{mail}"
+    );
 
-    node.run_as("alice", &format!(
-        "cd {dir}; printf '#!/bin/sh\\necho \"$*\" >posted' >bpost; chmod +x bpost
+    node.run_as(
+        "alice",
+        &format!(
+            "cd {dir}; printf '#!/bin/sh\\necho \"$*\" >posted' >bpost; chmod +x bpost
          LSF_BINDIR=$PWD LSB_JOBID={id} LSB_JOBINDEX=0 LSB_JOBEXIT_STAT=35584 {HOOKS}/lsf-post-exec"
-    ));
+        ),
+    );
     let posted = job.file("posted");
-    assert!(posted.starts_with("-i 31 -d firstfault: ") && posted.contains("segmentation") && posted.ends_with(&format!(" {id}\n")), "{posted}");
+    assert!(
+        posted.starts_with("-i 31 -d firstfault: ")
+            && posted.contains("segmentation")
+            && posted.ends_with(&format!(" {id}\n")),
+        "{posted}"
+    );
 
     site.break_firstfault();
     assert!(send("second").trim_end().ends_with("\n100"));

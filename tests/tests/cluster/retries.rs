@@ -37,7 +37,8 @@ fn assert_only_the_oom_is_retried(cluster: &Cluster, name: &str, files: &[(&str,
 #[ignore = "slow: tests/run --full"]
 fn the_shell_loop_retries_only_what_can_succeed() {
     let cluster = shared_cluster!();
-    let files = [("large.sh", NEEDS_MEMORY), ("crash.sh", CRASHES)].map(|(name, job)| (name, format!("#!/bin/sh\n{job}\n")));
+    let files = [("large.sh", NEEDS_MEMORY), ("crash.sh", CRASHES)]
+        .map(|(name, job)| (name, format!("#!/bin/sh\n{job}\n")));
     let script = "./resubmit --mem=240M large.sh && touch large.done; ! ./resubmit --mem=240M crash.sh";
     assert_only_the_oom_is_retried(&cluster, "loop", &files, script);
 }
@@ -46,7 +47,9 @@ fn the_shell_loop_retries_only_what_can_succeed() {
 #[ignore = "slow: tests/run --full"]
 fn snakemake_retries_only_what_can_succeed() {
     let cluster = shared_cluster!();
-    let rule = |name, job| format!("rule {name}:\n  output: touch('{name}.done')\n  resources: mem_mb=240\n  shell: '{job}'\n");
+    let rule = |name, job| {
+        format!("rule {name}:\n  output: touch('{name}.done')\n  resources: mem_mb=240\n  shell: '{job}'\n")
+    };
     let files = [("Snakefile", rule("large", NEEDS_MEMORY) + &rule("crash", CRASHES))];
     let script = format!("! {} --keep-going large.done crash.done", recipe("Snakemake").trim());
     assert_only_the_oom_is_retried(&cluster, "snakemake", &files, &script);

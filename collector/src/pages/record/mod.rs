@@ -5,6 +5,7 @@ mod charts;
 mod fate;
 mod rank_map;
 mod reply;
+mod stacks;
 mod timeline;
 mod verdict;
 
@@ -105,6 +106,7 @@ fn evidence(record: &Record, audience: Audience) -> Markup {
     html! {
         (verdict::reasoning(&record.verdict))
         (verdict::stack(&record.verdict))
+        (stacks::section(record))
         (charts::section(record, &ranks))
         (timeline::section(record, &ranks))
         (rank_map::section(record, &ranks, audience))
