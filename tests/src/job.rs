@@ -15,6 +15,9 @@ const SGE_HOSTS_FOR_OPEN_MPI_5: &str = r#"while read -r host slots _; do echo "$
 export PRTE_MCA_prte_default_hostfile=$PWD/hosts
 "#;
 
+/// How long to look out for a record that should not come.
+const STRAGGLERS: Duration = Duration::from_secs(2);
+
 /// What the failing rank wrote down just before its fault.
 #[derive(Clone, Debug, serde::Deserialize)]
 pub struct Truth {
@@ -124,6 +127,16 @@ impl Job<'_> {
         assert_eq!(records.len(), 1, "the job should have exactly one record");
         assert!(records[0].complete, "the record never became complete");
         records.remove(0)
+    }
+
+    /// Waits for the job to end and for its `N` complete records, oldest first. No more may follow them.
+    #[track_caller]
+    pub fn final_records<const N: usize>(&self) -> [Record; N] {
+        self.wait().records_within(N, PATIENCE / 2);
+        poll(STRAGGLERS, || (self.records().len() > N).then_some(()));
+        let records = self.records();
+        assert!(records.iter().all(|record| record.complete), "a record never became complete");
+        records.try_into().unwrap_or_else(|all: Vec<_>| panic!("the job has {} records, not {N}", all.len()))
     }
 
     /// Copies the job's script, output, truth and records, and the agents' logs, into `folder`.

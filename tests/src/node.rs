@@ -130,6 +130,13 @@ collector:
         is_running(self.agent_pid())
     }
 
+    /// The agent's heap and stacks.
+    pub fn agent_anonymous_kib(&self) -> u64 {
+        let status = text_of(Path::new(&format!("/proc/{}/status", self.agent_pid())));
+        let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next());
+        kib.expect("a running agent").parse().expect("a number")
+    }
+
     pub fn agent_log(&self) -> String {
         text_of(&self.cluster.outside(&self.daemon_file("agent", "log")))
     }

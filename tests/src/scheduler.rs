@@ -175,6 +175,17 @@ impl Job<'_> {
         self.cluster.node("head").run_as(self.submission.user, &format!("{command} {} || true", self.id));
     }
 
+    /// Has Slurm end the job and run it again.
+    pub fn requeue(&self) {
+        let (head, id) = (self.cluster.node("head"), &self.id);
+        head.run(&format!("scontrol requeue {id}"));
+        eventually("the requeue", || {
+            head.run(&format!("squeue -h -j {id} -o %T")).contains("PENDING").then_some(())
+        });
+        // Slurm would hold the job back for two minutes.
+        head.run(&format!("sleep 2; scontrol update job={id} StartTime=now"));
+    }
+
     /// Has the LSF or PBS stand-in end the job for `cancel`, `preempt` or `lost`.
     pub fn stop_stand_in(&self, reason: &str) {
         for host in &self.submission.hosts {

@@ -87,13 +87,7 @@ fn a_requeued_job_has_a_record_for_each_attempt() {
     );
     let job = cluster.submit(Submission::slurm(script).options("--requeue"));
     job.truth();
-    let head = cluster.node("head");
-    head.run(&format!("scontrol requeue {}", job.id));
-    // Slurm would hold the job back for two minutes.
-    eventually("the requeue", || {
-        head.run(&format!("squeue -h -j {} -o %T", job.id)).contains("PENDING").then_some(())
-    });
-    head.run(&format!("sleep 2; scontrol update job={} StartTime=now", job.id));
+    job.requeue();
     let records = job.wait().records_within(2, PATIENCE);
     let attempts: Vec<_> =
         records.iter().map(|record| (record.job.attempt, record.verdict.cause.clone())).collect();

@@ -6,7 +6,7 @@ use std::process::Command;
 use firstfault_record::{Cause, ObserverKind};
 use firstfault_tests::{Batch, Cluster, Launcher, Submission, repository, stdout_of};
 
-use crate::assert_blames;
+use crate::{Whole, assert_blames};
 
 /// Installs the hooks below `/srv/TREE`, with `program` as its firstfault, and gives their folder.
 fn install(cluster: &Cluster, tree: &str, program: &str) -> String {
@@ -35,24 +35,28 @@ fn assert_unharmed(cluster: &Cluster, submission: impl Fn(String) -> Submission)
     assert_eq!(cluster.submit(submission("echo ran".into())).wait().output(), "ran\n");
 }
 
-#[test]
-fn slurm_runs_every_batch_script_under_the_prefix() {
-    let mut cluster = whole_cluster!();
+/// Sets Slurm up as the admin's guide says.
+pub fn turn_task_prolog_on(cluster: &mut Whole) {
     // Slurm's settings are written afresh when the test lets go of the cluster.
     cluster.slurm_changed = true;
-    let hooks = install(&cluster, "slurm-site", "/srv/bin/firstfault");
-    let head = cluster.node("head");
-    head.run(&format!(
+    let hooks = install(cluster, "slurm-site", "/srv/bin/firstfault");
+    cluster.node("head").run(&format!(
         "echo TaskProlog={hooks}/slurm-task-prolog >>/srv/state/slurm/slurm.conf; scontrol reconfigure"
     ));
     for node in cluster.compute() {
         let reloaded = || node.shell("root", "scontrol show slurmd").output().unwrap().status.success();
         firstfault_tests::eventually("slurmd to answer", || reloaded().then_some(()));
     }
+}
+
+#[test]
+fn slurm_runs_every_batch_script_under_the_prefix() {
+    let mut cluster = whole_cluster!();
+    turn_task_prolog_on(&mut cluster);
     assert_prefixed(&cluster, Submission::slurm);
     install(&cluster, "slurm-site", "/bin/false");
     assert_unharmed(&cluster, Submission::slurm);
-    assert_eq!(head.run("sinfo --noheader --states=drain,down --format=%N").trim(), "");
+    assert_eq!(cluster.node("head").run("sinfo --noheader --states=drain,down --format=%N").trim(), "");
 }
 
 #[test]

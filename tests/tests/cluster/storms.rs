@@ -3,6 +3,7 @@
 use std::fs;
 
 use firstfault_record::{Cause, Coverage, Record, SourceKind};
+use firstfault_tests::{PATIENCE, poll};
 
 use crate::{SEGFAULT, assert_verdict, job_on, monitored_node};
 
@@ -76,22 +77,39 @@ fn events_that_the_agent_lost_are_counted_and_shown() {
     assert!(record.verdict.gaps.concat().contains("dropped"), "{:?}", record.verdict.gaps);
 }
 
+fn assert_no_leak(launches: u32, allowed_kib: u64) {
+    let cluster = whole_cluster!();
+    let node = monitored_node(&cluster, "");
+    let descriptors = || fs::read_dir(format!("/proc/{}/fd", node.agent_pid())).unwrap().count();
+    let launch = |count: u32| {
+        // A prefix whose command succeeds at once never calls the agent, so every fourth one lasts a while.
+        let seconds = format!("for ((n = 0; n < {count}; n++)); do echo 0.$((n % 4 ? 0 : 2)); done");
+        node.run_as(
+            "alice",
+            &format!("{seconds} | xargs -P8 -n1 firstfault env PMI_RANK=0 PMI_SIZE=1 sleep"),
+        );
+    };
+    let idle = descriptors();
+    // The first launches fill the bounded store of healthy launches' summaries.
+    launch(300);
+    let warm_kib = node.agent_anonymous_kib();
+    launch(launches);
+    let is_flat = || descriptors() <= idle + 4 && node.agent_anonymous_kib() <= warm_kib + allowed_kib;
+    assert!(
+        poll(PATIENCE / 4, || is_flat().then_some(())).is_some(),
+        "from {warm_kib} KiB and {idle} descriptors to {} and {}",
+        node.agent_anonymous_kib(),
+        descriptors()
+    );
+}
+
+#[test]
+fn a_thousand_short_launches_leave_the_agents_memory_and_descriptors_flat() {
+    assert_no_leak(1000, 384);
+}
+
 #[test]
 #[ignore = "slow: tests/run --full"]
 fn ten_thousand_short_launches_leave_the_agents_memory_and_descriptors_flat() {
-    let cluster = whole_cluster!();
-    let node = monitored_node(&cluster, "");
-    let launch_and_measure = |launches: u32| {
-        let one = "firstfault env PMI_RANK=0 PMI_SIZE=1 true";
-        node.run_as("alice", &format!("for ((n = 0; n < {launches}; n++)); do {one}; done; sleep 5"));
-        let process = format!("/proc/{}", node.agent_pid());
-        let anonymous_kib = node.run(&format!("awk '/^RssAnon/ {{ print $2 }}' {process}/status"));
-        (anonymous_kib.trim().parse::<u64>().unwrap(), fs::read_dir(format!("{process}/fd")).unwrap().count())
-    };
-    // The first launches fill the bounded store of healthy launches' summaries.
-    let (warm, after) = (launch_and_measure(3000), launch_and_measure(10_000));
-    assert!(
-        after.0 <= warm.0 + 1024 && after.1 <= warm.1 + 2,
-        "(KiB, descriptors): {warm:?}, then {after:?}"
-    );
+    assert_no_leak(10_000, 1024);
 }
