@@ -1,10 +1,11 @@
-# A whole cluster: an agent on each compute node, and a collector on the host `head`.
+# A whole cluster: an agent on each compute and login node, and a collector on the host `head`.
 # The same file goes to every machine, as /etc/firstfault/config.yaml.
+# `firstfault-collector init` writes such a file, and all that it names.
 cluster: lab
 
 endpoint:
   url: https://head.example.org:7463/api/v1/records
-  token_file: /etc/firstfault/node.token # readable by root only
+  token_file: /etc/firstfault/node.token # closed to users
   ca_file: /etc/firstfault/ca.pem # leave out if a public authority signed the certificate
 
 collector:

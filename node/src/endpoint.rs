@@ -2,8 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
+use anyhow::bail;
 use firstfault_config::{Token, TokenError, UID_HEADER, loopback_port};
 use firstfault_record::{Heartbeat, HeartbeatReply, Record};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
@@ -82,25 +84,38 @@ impl Endpoint {
             return Some(urls[self.turn.get() % urls.len()].clone());
         }
         tokio::net::TcpStream::connect(NEARBY).await.ok()?;
-        is_trusted_port(NEARBY.port()).then(|| format!("http://{NEARBY}{RECORDS}"))
+        let owners = listeners(NEARBY.port());
+        (!owners.is_empty() && owners.into_iter().all(is_trusted))
+            .then(|| format!("http://{NEARBY}{RECORDS}"))
     }
 
     /// The token to send to `url`: the one that the settings name, else that of this machine's collector.
+    /// It is kept until a request fails, since it may have been replaced or the port may have changed hands.
     fn token(&self, url: &str) -> anyhow::Result<Option<Token>> {
-        if self.settings.token_file.is_some() {
-            self.settings.check_cleartext(url)?;
-            if self.token.borrow().is_none() {
-                self.token.replace(self.settings.token()?);
-            }
-            return Ok(self.token.borrow().clone());
+        let named = self.settings.token_file.clone();
+        let Some(file) = named.clone().or_else(|| self.settings.nearby_token_file(url)) else {
+            return Ok(None);
+        };
+        self.settings.check_cleartext(url)?;
+        if let Some(token) = self.token.borrow().clone() {
+            return Ok(Some(token));
         }
-        let file =
-            self.settings.nearby_token_file(url).filter(|_| loopback_port(url).is_some_and(is_trusted_port));
-        match file.as_deref().map(Token::read) {
+        let token = match Token::read(&file) {
             // The server there may want none. If it does, it says so.
-            None | Some(Err(TokenError::Unreadable { .. })) => Ok(None),
-            Some(token) => Ok(Some(token?)),
+            Err(TokenError::Unreadable { .. }) if named.is_none() => return Ok(None),
+            token => token?,
+        };
+        let plain_port = loopback_port(url).filter(|_| url.starts_with("http:") && !self.settings.allow_http);
+        let owner = file.metadata()?.uid();
+        if let Some(uid) =
+            plain_port.into_iter().flat_map(listeners).find(|&uid| !is_trusted(uid) && uid != owner)
+        {
+            bail!(
+                "the token is not sent, since user {uid} holds the port; if that is the collector, use https:// or set endpoint.allow_http"
+            );
         }
+        self.token.replace(Some(token.clone()));
+        Ok(Some(token))
     }
 
     /// A collector's route, if the endpoint's URL is shaped like a collector's.
@@ -123,6 +138,7 @@ impl Endpoint {
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let fail = |status: EndpointStatus, after: Option<Duration>| {
             self.set_status(status);
+            self.token.take();
             self.turn.set(self.turn.get().wrapping_add(1));
             Failure::Later(after)
         };
@@ -137,11 +153,7 @@ impl Endpoint {
         }
         let response = self.client.execute(request).await.map_err(broken)?;
         match response.status() {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                // The file is read again, in case the token has been changed.
-                self.token.take();
-                Err(fail(EndpointStatus::TokenRefused, None))
-            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(fail(EndpointStatus::TokenRefused, None)),
             StatusCode::NOT_IMPLEMENTED => Ok(response),
             status
                 if status.is_server_error()
@@ -237,13 +249,15 @@ impl Endpoint {
 }
 
 /// Any user can listen on a free port, and must get neither other users' records nor the token that way.
-fn is_trusted_port(port: u16) -> bool {
-    let own = rustix::process::geteuid().as_raw();
+fn is_trusted(uid: u32) -> bool {
+    crate::identity::is_system_account(uid) || uid == rustix::process::geteuid().as_raw()
+}
+
+/// The users who listen on `port`.
+fn listeners(port: u16) -> Vec<u32> {
     let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
     let listening = sockets.filter(|socket| socket.state == procfs::net::TcpState::Listen);
-    let owners: Vec<u32> =
-        listening.filter(|socket| socket.local_address.port() == port).map(|socket| socket.uid).collect();
-    !owners.is_empty() && owners.iter().all(|&uid| crate::identity::is_system_account(uid) || uid == own)
+    listening.filter(|socket| socket.local_address.port() == port).map(|socket| socket.uid).collect()
 }
 
 async fn refusal(mut response: Response) -> Failure {

@@ -39,6 +39,7 @@ mod login_node;
 mod mail;
 mod memory;
 mod retries;
+mod recovery;
 mod shared_memory;
 mod site_hooks;
 mod storms;

@@ -4,21 +4,21 @@
 //! the token also asks each address directly, with a request that stores nothing.
 
 use std::io::ErrorKind;
-use std::time::Duration;
 
-use super::lookup::look_up;
-use firstfault_config::{Endpoint, Settings, TokenError};
+use firstfault_config::{Endpoint, Settings, Token, TokenError};
 use firstfault_diagnosis::units;
 use firstfault_node::protocol::{EndpointStatus, Status};
 use firstfault_record::Clock;
 
 use super::check::Check;
+use super::probe::probe;
+use super::role::Role;
 
 const WAITING: &str = "the feed, alerts and other nodes' evidence; records wait in the agent's spool";
 /// Schedulers' and MPI libraries' messages are dated to the second.
 const TOLERATED_OFFSET_US: u64 = 1_000_000;
 
-pub fn checks(settings: &Settings, status: Option<&Status>) -> Vec<Check> {
+pub fn checks(settings: &Settings, role: Role, status: Option<&Status>) -> Vec<Check> {
     let endpoint = &settings.endpoint;
     let mut checks: Vec<Check> = token_file(endpoint).into_iter().collect();
     let urls = endpoint.url.iter().chain(&endpoint.fallback_urls);
@@ -30,19 +30,21 @@ pub fn checks(settings: &Settings, status: Option<&Status>) -> Vec<Check> {
             "collector",
             "not checked: that takes an agent, or a collector's URL and its token",
             "nothing yet",
-            "run this on a compute node",
+            "run this where an agent runs",
         )),
         None => {}
     }
     checks.extend(asked);
-    checks.push(clock(status.and_then(|status| status.clock.as_ref())));
+    checks.extend((role != Role::Login).then(|| clock(status.and_then(|status| status.clock.as_ref()))));
     checks.extend(status.map(spool));
     checks
 }
 
 /// Whether this process can ask `url` as the agent would. Other servers take nothing but records.
-pub fn can_ask(endpoint: &Endpoint, url: &str) -> bool {
-    url.trim_end_matches('/').ends_with("/api/v1/records") && endpoint.token().is_ok()
+fn can_ask(endpoint: &Endpoint, url: &str) -> bool {
+    let file = endpoint.token_file.clone().or_else(|| endpoint.nearby_token_file(url));
+    url.trim_end_matches('/').ends_with("/api/v1/records")
+        && file.is_none_or(|file| Token::read(&file).is_ok())
 }
 
 fn token_file(endpoint: &Endpoint) -> Option<Check> {
@@ -66,10 +68,10 @@ fn token_file(endpoint: &Endpoint) -> Option<Check> {
 
 fn ask(endpoint: &Endpoint, url: &str) -> Option<Check> {
     let only = Endpoint { url: Some(url.to_owned()), fallback_urls: Vec::new(), ..endpoint.clone() };
-    let status = can_ask(endpoint, url).then(|| look_up(&only, "0-doctor", Duration::ZERO))?;
+    let status = can_ask(endpoint, url).then(|| probe(&only))?;
     // The rest of a URL may hold a secret.
     let host = url.split('/').nth(2).and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
-    Some(outcome(host, &status.err().unwrap_or(EndpointStatus::Collector)))
+    Some(outcome(host, &status))
 }
 
 fn outcome(place: &str, status: &EndpointStatus) -> Check {
@@ -88,7 +90,7 @@ fn outcome(place: &str, status: &EndpointStatus) -> Check {
             subject,
             "none is set",
             "the feed, alerts and other nodes' evidence; records stay on this node",
-            "run firstfault-collector, and set endpoint.url and endpoint.token_file",
+            "run `firstfault-collector init` on one host, and copy the files that it names to this one",
         ),
         EndpointStatus::Untried => Check::warn(
             subject,
@@ -100,7 +102,7 @@ fn outcome(place: &str, status: &EndpointStatus) -> Check {
             subject,
             format!("{place}: it refuses the token"),
             WAITING,
-            "endpoint.token_file must hold the same word as the collector's node_token_file",
+            "endpoint.token_file must hold the node token; `firstfault-collector check` there names its file",
         ),
         EndpointStatus::Unreachable(why) => Check::fail(
             subject,
@@ -141,7 +143,7 @@ fn spool(status: &Status) -> Check {
         Status { spool_error: Some(why), .. } => Check::fail(
             "spool",
             why.clone(),
-            "undelivered records, if the agent stops",
+            "undelivered records, if the node reboots",
             "make agent.state_dir writable, and free some space there",
         ),
         Status { dropped_records: dropped @ 1.., .. } => Check::warn(

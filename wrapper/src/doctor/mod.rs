@@ -2,8 +2,9 @@
 
 mod check;
 mod delivery;
-mod lookup;
 mod node;
+mod probe;
+mod role;
 mod trial;
 
 use std::io::{self, Write};
@@ -15,10 +16,11 @@ use clap::Args;
 use firstfault_config::Settings;
 
 use self::check::Check;
+use self::role::Role;
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// Also crash one small process under the prefix, and follow its record to the collector
+    /// Also crash one small process under the prefix, and pass only if its record comes back from the collector
     #[arg(long)]
     test_failure: bool,
 }
@@ -35,11 +37,17 @@ pub fn run(arguments: Arguments, config: Option<&Path>) -> anyhow::Result<ExitCo
     print(vec![node::settings(Settings::locate(config).as_deref(), settings.as_ref().err())])?;
     // With broken settings, every other answer would be about the wrong agent and collector.
     if let Ok(settings) = settings {
-        let status = client::status(&settings);
-        print(vec![node::agent(&settings, &status), node::own_records(&settings)])?;
+        let (role, status) = (Role::find(), client::status(&settings));
+        print(vec![
+            Check::ok("this machine", role.describe()),
+            node::agent(&settings, role, &status),
+            node::own_records(&settings),
+        ])?;
         let status = status.ok();
-        print(node::sources(status.as_ref()))?;
-        print(delivery::checks(&settings, status.as_ref()))?;
+        if role != Role::Login {
+            print(node::sources(status.as_ref()))?;
+        }
+        print(delivery::checks(&settings, role, status.as_ref()))?;
         if arguments.test_failure {
             print(trial::checks(&settings, config, status.as_ref()))?;
         }

@@ -11,6 +11,7 @@ use firstfault_record::{Coverage, Source, SourceKind};
 use nix::unistd::{AccessFlags, access};
 
 use super::check::Check;
+use super::role::Role;
 
 const RESTART: &str = "see `journalctl -u firstfault-agent`, then `systemctl restart firstfault-agent`";
 
@@ -27,8 +28,16 @@ pub fn settings(file: Option<&Path>, error: Option<&firstfault_config::Error>) -
     }
 }
 
-pub fn agent(settings: &Settings, status: &io::Result<Status>) -> Check {
-    const LOST: &str = "ranks on other nodes, the kernel's evidence, and delivery to the collector";
+pub fn agent(settings: &Settings, role: Role, status: &io::Result<Status>) -> Check {
+    let (lost, instead) = match role {
+        Role::Login => {
+            ("`show` and `list` cannot ask the collector, and see only the copies in your home", "")
+        }
+        _ => (
+            "ranks on other nodes, the kernel's evidence, and delivery to the collector",
+            "; or put `firstfault rank` before your program",
+        ),
+    };
     let socket = settings.agent.socket.display();
     match status {
         Ok(Status { version, host, .. }) => {
@@ -36,24 +45,24 @@ pub fn agent(settings: &Settings, status: &io::Result<Status>) -> Check {
         }
         Err(error) if error.kind() == ErrorKind::NotFound => Check::warn(
             "agent",
-            format!("none at {socket}; that is usual on a login node"),
-            LOST,
-            "as root, `systemctl enable --now firstfault-agent`; or put `firstfault rank` before your program",
+            format!("none at {socket}"),
+            lost,
+            &format!("as root, `systemctl enable --now firstfault-agent`{instead}"),
         ),
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Check::fail(
             "agent",
             format!("{socket}: {error}"),
-            LOST,
+            lost,
             "let all users enter the socket's directory",
         ),
-        Err(error) => Check::fail("agent", format!("{socket}: {error}"), LOST, RESTART),
+        Err(error) => Check::fail("agent", format!("{socket}: {error}"), lost, RESTART),
     }
 }
 
 /// The folder is made at the first failure, so the nearest part of it that exists must be writable.
 pub fn own_records(settings: &Settings) -> Check {
     let miss = |found: String| {
-        let lost = "`firstfault show` and `list`, except on a node whose agent has the record";
+        let lost = "`firstfault show` and `list`, wherever no agent can be asked";
         Check::warn("your records", found, lost, "set prefix.record_dir to a directory that you can write to")
     };
     let Some(folder) = settings.prefix.records_in().and_then(|path| std::path::absolute(path).ok()) else {

@@ -5,15 +5,14 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use super::lookup::look_up;
 use crate::client;
 use anyhow::Context;
 use firstfault_config::Settings;
 use firstfault_node::protocol::{EndpointStatus, Status};
+use firstfault_node::query::Question;
 use firstfault_record::{Cause, ObserverKind, Record};
 
 use super::check::Check;
-use super::delivery::can_ask;
 
 /// The only rank of a launch, which lives long enough to be seen and leaves no core file. The last
 /// word is the shell's name for itself, and tells an admin who reads the record what it was.
@@ -52,8 +51,14 @@ pub fn checks(settings: &Settings, config: Option<&Path>, status: Option<&Status
     } else {
         Check::ok("test failure", format!("{}: `firstfault show {}`", verdict.summary, record.id))
     };
-    let has_endpoint = status.is_some_and(|status| status.endpoint != EndpointStatus::None);
-    [diagnosis].into_iter().chain(has_endpoint.then(|| delivery(settings, &record.id))).collect()
+    let delivery = match status.map(|status| &status.endpoint) {
+        None => Check::fail("delivery", "no agent runs here, so nothing reached the collector", LOST, REMEDY),
+        Some(EndpointStatus::None) => {
+            Check::fail("delivery", "the agent knows of no collector", LOST, REMEDY)
+        }
+        Some(_) => delivery(settings, &record.id),
+    };
+    vec![diagnosis, delivery]
 }
 
 fn crash(config: Option<&Path>) -> anyhow::Result<Record> {
@@ -68,26 +73,37 @@ fn crash(config: Option<&Path>) -> anyhow::Result<Record> {
         .with_context(|| format!("the prefix made no record: {}", String::from_utf8_lossy(&output.stderr)))
 }
 
-/// Asks the collector for the record. Without the token, an empty spool has to do.
+/// Has the agent fetch the record from the collector, as `firstfault show` would.
 fn delivery(settings: &Settings, id: &str) -> Check {
-    let (endpoint, started) = (&settings.endpoint, Instant::now());
-    let asks = endpoint.url.as_ref().is_some_and(|url| can_ask(endpoint, url));
-    let is_delivered = || match asks {
-        true => matches!(look_up(endpoint, id, Duration::ZERO), Ok(Some(_))),
-        false => client::status(settings).is_ok_and(|status| {
-            status.spooled_records == 0
-                && matches!(status.endpoint, EndpointStatus::Collector | EndpointStatus::Plain)
-        }),
-    };
-    while !is_delivered() {
+    let (question, started) = (Question::Whole { id: id.to_owned() }, Instant::now());
+    loop {
+        let answer = client::records(settings, &question).map_err(|error| error.to_string());
+        let why = match answer.and_then(|answer| answer.collector) {
+            Ok(page) if page.records.iter().any(|record| record.verdict.cause != Cause::None) => {
+                return Check::ok("delivery", "the record came back from the collector");
+            }
+            Ok(_) => "it has not arrived".to_owned(),
+            Err(why) => why,
+        };
+        let is_taken =
+            |status: Status| status.endpoint == EndpointStatus::Plain && status.spooled_records == 0;
         if started.elapsed() > DELIVERY_TIME {
-            let found = format!("the record has not arrived after {} s", DELIVERY_TIME.as_secs());
-            return Check::fail("delivery", found, LOST, REMEDY);
+            if client::status(settings).is_ok_and(is_taken) {
+                let found = "the agent has sent its records, but the endpoint is no collector and cannot give one back";
+                return Check::warn(
+                    "delivery",
+                    found,
+                    "proof that it was stored",
+                    &format!("look there for {id}"),
+                );
+            }
+            return Check::fail(
+                "delivery",
+                format!("no record came back in {} s: {why}", DELIVERY_TIME.as_secs()),
+                LOST,
+                REMEDY,
+            );
         }
         thread::sleep(Duration::from_millis(250));
     }
-    Check::ok(
-        "delivery",
-        if asks { "the collector has the record" } else { "the agent has sent all its records" },
-    )
 }

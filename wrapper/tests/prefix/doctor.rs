@@ -7,7 +7,8 @@ use crate::sandbox::{Sandbox, http_server, text};
 
 /// The exit code and the output, with runs of spaces as one.
 fn doctor(sandbox: &Sandbox, arguments: &[&str]) -> (i32, String) {
-    let output = sandbox.firstfault(&["doctor"]).args(arguments).output().unwrap();
+    let output =
+        sandbox.firstfault(&["doctor"]).env("SLURMD_NODENAME", "n1").args(arguments).output().unwrap();
     let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     let lines: Vec<_> = text(&output.stdout).lines().map(squeeze).collect();
     for (index, _) in
@@ -88,9 +89,43 @@ fn a_collector_that_never_answers_and_a_failing_fallback_are_both_named() {
 }
 
 #[test]
-fn the_test_failure_is_diagnosed_and_kept() {
+fn with_no_agent_the_test_failure_is_diagnosed_and_kept_but_does_not_pass() {
     let sandbox = Sandbox::new();
     let (code, output) = doctor(&sandbox, &["--test-failure"]);
-    assert!(code == 0 && output.contains("ok test failure rank 0"), "{output}");
-    assert!(sandbox.stdout_of("firstfault list").contains("segmentation_fault"));
+    assert!(output.contains("ok test failure rank 0"), "{output}");
+    assert!(code == 1 && output.contains("FAIL delivery no agent runs here"), "{output}");
+    assert!(text(&sandbox.run(&["list"]).stdout).contains("segmentation_fault"));
+}
+
+#[test]
+fn a_token_is_not_sent_in_the_clear_to_another_address() {
+    let sandbox = Sandbox::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    // Linux takes 0.0.0.0 to this machine, but it is no loopback address.
+    let url = format!("http://0.0.0.0:{}/api/v1/records", listener.local_addr().unwrap().port());
+    sandbox.program("token", "s3cret", 0o600);
+    sandbox.configure(&format!("url: '{url}', token_file: token"), "");
+    assert_finds(&sandbox, 1, "the token is not sent over plain http://");
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_token_is_not_sent_to_a_loopback_port_that_another_user_holds() {
+    if !nix::unistd::geteuid().is_root() {
+        assert!(std::env::var_os("CI").is_none(), "this test needs root");
+        return eprintln!("NOT RUN: it needs root");
+    }
+    // A socket belongs to the filesystem user of the thread that makes it.
+    let bind = || {
+        nix::unistd::setfsuid(4242.into());
+        TcpListener::bind("127.0.0.1:0").unwrap()
+    };
+    let (sandbox, listener) = (Sandbox::new(), std::thread::spawn(bind).join().unwrap());
+    sandbox.program("token", "s3cret", 0o600);
+    sandbox.configure(
+        &format!("url: 'http://{}/api/v1/records', token_file: token", listener.local_addr().unwrap()),
+        "",
+    );
+    assert_finds(&sandbox, 1, "the token is not sent, since user 4242 holds the port");
 }

@@ -1,0 +1,48 @@
+//! Whether jobs run on this machine, which decides what it needs.
+
+use std::env;
+
+use firstfault_node::identity::is_scheduler_daemon;
+use firstfault_node::sources::proc;
+
+/// Set only on the hosts that run a job, unlike `SLURM_JOB_ID`, which `salloc` sets on a login node.
+const IN_A_JOB: [&str; 4] = ["SLURMD_NODENAME", "LSB_JOBID", "SGE_JOB_SPOOL_DIR", "PBS_JOBID"];
+const SUBMIT_COMMANDS: [&str; 3] = ["sbatch", "bsub", "qsub"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A scheduler runs jobs here.
+    Compute,
+    /// Jobs are submitted here, and run elsewhere.
+    Login,
+    /// There is no scheduler, so whatever is launched runs here.
+    Standalone,
+}
+
+impl Role {
+    pub fn find() -> Self {
+        let mut processes = proc::processes().into_iter().filter_map(proc::status);
+        let path = env::var_os("PATH").unwrap_or_default();
+        let can_submit = || {
+            env::split_paths(&path)
+                .any(|folder| SUBMIT_COMMANDS.iter().any(|name| folder.join(name).is_file()))
+        };
+        if IN_A_JOB.iter().any(|name| env::var_os(name).is_some())
+            || processes.any(|process| is_scheduler_daemon(&process.name))
+        {
+            Self::Compute
+        } else if can_submit() {
+            Self::Login
+        } else {
+            Self::Standalone
+        }
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Compute => "a compute node",
+            Self::Login => "a login node, so the kernel's evidence is not checked: run this in a job too",
+            Self::Standalone => "no scheduler was found, so ranks run here",
+        }
+    }
+}
