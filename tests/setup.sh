@@ -25,6 +25,8 @@ need_rust() {
 
 install_packages() {
     local package missing=() apt=(apt-get -qq -o DPkg::Lock::Timeout=600 -o Dpkg::Use-Pty=0)
+    # A machine that is thrown away afterwards need not sync each file.
+    if [[ -n ${CI:-} ]]; then apt+=(-o Dpkg::Options::=--force-unsafe-io); fi
     for package; do
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
     done
