@@ -49,6 +49,11 @@ impl RankSet {
         self.0.is_empty()
     }
 
+    /// Whether ranks may have been left out.
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= MAX_RANGES
+    }
+
     pub fn len(&self) -> u64 {
         self.0.iter().map(|&(low, high)| u64::from(high - low) + 1).sum()
     }

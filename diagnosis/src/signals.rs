@@ -10,6 +10,7 @@ pub const SIGABRT: i32 = 6;
 pub const SIGBUS: i32 = 7;
 pub const SIGFPE: i32 = 8;
 pub const SIGKILL: i32 = 9;
+pub const SIGUSR1: i32 = 10;
 pub const SIGSEGV: i32 = 11;
 pub const SIGUSR2: i32 = 12;
 pub const SIGPIPE: i32 = 13;
@@ -100,7 +101,7 @@ pub fn behind_exit_code(code: i32) -> (Cause, Option<i32>) {
         126 | 127 => return (Cause::LaunchFailure, None),
         // Intel Fortran exits with the number of its message for SIGSEGV.
         174 => SIGSEGV,
-        130 | 132 | 134..=137 | 139 | 140 | 143 | 152 | 153 => code - 128,
+        130 | 132 | 134..=137 | 139..=141 | 143 | 152 | 153 => code - 128,
         257..=287 => code - 256,
         -4 | -9..=-6 | -11 | -15 => -code,
         _ => return (Cause::ApplicationError, None),

@@ -1,8 +1,8 @@
 //! A report's first line. It says that the job failed only if it did: a script can outlive a launch.
 
-use firstfault_record::{Cause, JobOutcome, LaunchKind, Observer, ObserverKind, Record};
+use firstfault_record::{Cause, JobOutcome, LaunchKind, Observer, ObserverKind, Record, SenderRole, Stop};
 
-use super::{job_name, words};
+use super::names::{job_name, words};
 
 /// The verdict in one sentence, not yet escaped: `job 4182 failed: rank 37 … (confirmed)`.
 pub fn headline(record: &Record) -> String {
@@ -41,7 +41,9 @@ pub fn job_outcome(record: &Record) -> Option<JobOutcome> {
     let any = |holds: fn(&Observer) -> bool| record.observers.iter().any(holds);
     let scripts = || record.observers.iter().filter_map(|observer| observer.script.as_ref());
     let is_shell = |name: &str| name.ends_with("sh") || name == "slurm_script";
-    if any(|observer| observer.scheduler_end.is_some()) {
+    let stopped_the_script = |stop: &Stop| stop.head && stop.sent.role == SenderRole::Scheduler;
+    let mut stops = record.observers.iter().flat_map(|observer| &observer.stops);
+    if any(|observer| observer.scheduler_end.is_some()) || stops.any(stopped_the_script) {
         return Some(JobOutcome::Failed);
     }
     // A launcher that returns 0 after a crash has not gone on to anything.

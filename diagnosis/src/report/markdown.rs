@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use firstfault_record::{Observer, Record};
 
-use super::{Options, frame, headline, not_seen, some_of, source, tie, words};
+use super::headline::headline;
+use super::names::{frame, job_name, words};
+use super::parts::{Options, not_seen, some_of, source, tie};
 use crate::{escape, signals, units};
 
 /// The report in Markdown. Every word from the job is escaped or fenced.
@@ -13,7 +15,7 @@ pub fn markdown(record: &Record, options: &Options) -> String {
     let mut page = format!("## firstfault: {}\n", escape::markdown(&headline(record)));
     let evidence = verdict.evidence.iter().map(|fact| format!("{}  {}", source(fact, options), fact.text));
     page += &fenced("Evidence", evidence.map(|line| line.trim_start().to_owned()));
-    page += &list("Tied", tie(&verdict.candidates));
+    page += &list("Tied", tie(verdict));
 
     let title = match &verdict.stack_ranks {
         Some(ranks) => format!("Stack (rank {})", escape::markdown(ranks)),
@@ -77,7 +79,7 @@ fn facts(record: &Record, options: &Options) -> Vec<(&'static str, Option<String
         ("Cause", Some(record.verdict.cause.to_string())),
         ("Cluster", job.cluster.clone()),
         ("Scheduler", job.scheduler.as_ref().map(ToString::to_string)),
-        ("Job", super::job_name(job)),
+        ("Job", job_name(job)),
         ("Name", job.name.clone()),
         ("User", job.user.clone()),
         ("Started", record.started_us.map(date)),

@@ -2,7 +2,9 @@
 
 use firstfault_record::{Cause, Record, Verdict};
 
-use super::{Options, frame, headline, not_seen, source, telling_frames, tie, words};
+use super::headline::headline;
+use super::names::{frame, words};
+use super::parts::{Options, not_seen, source, telling_frames, tie};
 use crate::{escape, units};
 
 const WIDTH: usize = 110;
@@ -20,9 +22,9 @@ pub fn text(record: &Record, options: &Options) -> String {
         _ => vec![Item::new("", &texts.join(between), 3)],
     };
 
-    let evidence = verdict.evidence.iter().map(|fact| Item::new(&source(fact, options), &fact.text, 3));
+    let evidence = verdict.evidence.iter().map(|fact| Item::new(&source(fact, options), &fact.text, 6));
     row(if verdict.cause == Cause::None { "noted" } else { "evidence" }, 6, evidence.collect());
-    row("tied", 1, plain(tie(&verdict.candidates).as_slice()));
+    row("tied", 1, plain(tie(verdict).as_slice()));
     row("stack", usize::MAX, stack(verdict));
     row("then", 1, joined(&verdict.consequences, "; "));
     let others = verdict.alternatives.iter().map(|other| format!("{}: {}", words(&other.cause), other.why));

@@ -1,7 +1,6 @@
 //! The same text under the prefix, where the command's own end is known.
 
 use firstfault_diagnosis::scan::Scanner;
-use firstfault_diagnosis::text::{self, Voice};
 use firstfault_record::{Cause, Launch, Observer, ObserverKind};
 
 use crate::{CRASH, conclude, progress, samples, saved, scan};
@@ -57,13 +56,11 @@ fn the_end_of_the_output_file_puts_the_schedulers_banner_in_order() {
 }
 
 #[test]
-fn statements_put_a_ranks_own_word_before_its_peers() {
+fn a_ranks_own_word_comes_before_its_peers() {
     let log = "[n1:00000] *** An error occurred in Socket closed\n\
         MPI_ABORT was invoked on rank 4 in communicator MPI_COMM_WORLD\nwith errorcode 42.\n";
-    let statements = text::statements(&conclude([prefix(log, Some(42))]));
-    let said: Vec<_> =
-        statements.iter().map(|statement| (&statement.voice, statement.origin.exit_code)).collect();
-    assert_eq!(said, [(&Voice::Process, Some(42)), (&Voice::Peer, None)]);
+    let verdict = conclude([prefix(log, Some(42))]).verdict;
+    assert_eq!((verdict.cause, verdict.origin.exit_code), (Cause::MpiAbort, Some(42)));
 }
 
 #[test]

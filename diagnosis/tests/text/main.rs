@@ -8,7 +8,6 @@ mod samples;
 mod site;
 
 use firstfault_diagnosis::scan::Scanner;
-use firstfault_diagnosis::{advice, text};
 use firstfault_record::{Observer, Output, Record};
 
 const CRASH: &str =
@@ -22,9 +21,7 @@ fn scan(bytes: impl AsRef<[u8]>) -> Output {
 
 fn conclude(observers: impl IntoIterator<Item = Observer>) -> Record {
     let mut record = Record::new("test", observers);
-    let mut verdict = text::verdict(&record);
-    advice::complete(&record, &mut verdict);
-    record.verdict = verdict;
+    firstfault_diagnosis::conclude(&mut record);
     record
 }
 
