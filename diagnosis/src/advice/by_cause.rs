@@ -126,10 +126,14 @@ impl Case<'_, '_> {
         }
         match self.first.detail {
             Some(Detail::LeakingRank) => {
-                format!("one rank grows while the rest are flat: look for a leak there before raising {memory}")
+                format!(
+                    "one rank grows while the rest are flat: look for a leak there before raising {memory}"
+                )
             }
             Some(Detail::LargeRank) => {
-                format!("one rank holds far more than the rest: spread its data, give it a node of its own, or raise {memory}")
+                format!(
+                    "one rank holds far more than the rest: spread its data, give it a node of its own, or raise {memory}"
+                )
             }
             Some(Detail::UnevenPlacement) => {
                 format!("{host} had more ranks than the other nodes: even them out with {ranks_per_node}")
@@ -141,9 +145,13 @@ impl Case<'_, '_> {
                 "this job was within its share: resubmit it, with {exclusive} if need be, and tell the administrators about {host}"
             ),
             _ if self.first.rank_memory().is_some_and(|ranks| ranks.may_leak()) => {
-                format!("memory use grew slowly and steadily until the end: look for a leak before raising {memory}")
+                format!(
+                    "memory use grew slowly and steadily until the end: look for a leak before raising {memory}"
+                )
             }
-            _ => format!("raise {memory}, or put fewer ranks on each node; if memory use grew steadily, look for a leak first"),
+            _ => format!(
+                "raise {memory}, or put fewer ranks on each node; if memory use grew steadily, look for a leak first"
+            ),
         }
     }
 
@@ -186,10 +194,14 @@ impl Case<'_, '_> {
             _ => {}
         }
         let mut steps = Vec::new();
-        if rivals.iter().any(|rival| matches!(rival, Rival::Line(Cause::MpiError, line) if shows_truncation(&line.text))) {
+        if rivals
+            .iter()
+            .any(|rival| matches!(rival, Rival::Line(Cause::MpiError, line) if shows_truncation(&line.text)))
+        {
             steps.push(format!("start with the truncation, which can also cause the crash: {MISMATCH}"));
         }
-        let in_mpi = stack.iter().find(|frame| !is_runtime(frame)).is_some_and(|frame| frame.owner == CodeOwner::Mpi);
+        let in_mpi =
+            stack.iter().find(|frame| !is_runtime(frame)).is_some_and(|frame| frame.owner == CodeOwner::Mpi);
         let caller = stack.iter().find(|frame| frame.owner == CodeOwner::Application);
         if let Some(caller) = caller.and_then(|frame| frame.function.as_deref()).filter(|_| in_mpi) {
             steps.push(format!(
@@ -234,9 +246,13 @@ impl Case<'_, '_> {
             (Some(Detail::Diverged), ..) => DIVERGED.into(),
             (Some(Detail::BadInput), ..) => "correct the input that the message names, or its path".into(),
             (Some(Detail::Environment), ..) => ENVIRONMENT.into(),
-            _ if waits => "make an error on one rank end the job: call MPI_Abort, or run Python with `-m mpi4py`".into(),
+            _ if waits => {
+                "make an error on one rank end the job: call MPI_Abort, or run Python with `-m mpi4py`".into()
+            }
             (_, _, Event::UnheardAbort { code }) => {
-                format!("look for where the program passes {code} to MPI_Abort, or for that error class in mpi.h")
+                format!(
+                    "look for where the program passes {code} to MPI_Abort, or for that error class in mpi.h"
+                )
             }
             (_, Cause::MissingFinalize, _) => format!(
                 "find the path on which {rank} returns, exits or stops early, and make it call MPI_Finalize or MPI_Abort"
@@ -251,7 +267,9 @@ impl Case<'_, '_> {
                     "the program gave up by itself: read what {rank} printed just before, or get a backtrace from a build with -g"
                 ),
             },
-            _ => format!("the program chose to stop: read what {rank} printed last, in its own log file if it has one"),
+            _ => format!(
+                "the program chose to stop: read what {rank} printed last, in its own log file if it has one"
+            ),
         })
     }
 
@@ -259,9 +277,13 @@ impl Case<'_, '_> {
         let first = self.first;
         let code = match first.event {
             Event::UnheardAbort { code } => Some(code),
-            _ => first.origin.exit_code.filter(|_| first.notes.iter().any(|note| matches!(note, Note::LostMessage))),
+            _ => first
+                .origin
+                .exit_code
+                .filter(|_| first.notes.iter().any(|note| matches!(note, Note::LostMessage))),
         };
-        let is_misuse = |text: &str| ["invalid", "mpi_err_"].iter().any(|word| text.to_lowercase().contains(word));
+        let is_misuse =
+            |text: &str| ["invalid", "mpi_err_"].iter().any(|word| text.to_lowercase().contains(word));
         match code {
             Some(code) => Some(format!("look up error class {code} in mpi.h, and run again to get the message")),
             None if first.lines.iter().any(|line| shows_truncation(&line.text)) => Some(MISMATCH.into()),
@@ -298,9 +320,13 @@ impl Case<'_, '_> {
         };
         match self.first.origin.signal {
             _ if sender.is_some() => {
-                "the signal came from outside the job: ask the sender's owner, or read that program's log".into()
+                "the signal came from outside the job: ask the sender's owner, or read that program's log"
+                    .into()
             }
-            Some(SIGPIPE) => "`head` and pagers end a pipeline this way; to let the job finish, send its output to a file".into(),
+            Some(SIGPIPE) => {
+                "`head` and pagers end a pipeline this way; to let the job finish, send its output to a file"
+                    .into()
+            }
             Some(SIGKILL) => format!(
                 "find out who sent the signal before changing anything; if it was the OOM killer, raise {}",
                 self.flags.memory

@@ -20,7 +20,10 @@ pub fn steps(first: &Hypothesis) -> Vec<String> {
         _ => None,
     });
     if let Some(caller) = python.filter(|_| first.cause == Cause::SegmentationFault) {
-        return vec![format!("check the arrays and objects that {} passes to compiled code", brief_frame(caller))];
+        return vec![format!(
+            "check the arrays and objects that {} passes to compiled code",
+            brief_frame(caller)
+        )];
     }
     let cpu = first.cpu().and_then(|cpu| for_cpu(cpu, frame));
     // A program that aborted with a message has told where to look.
@@ -38,7 +41,9 @@ fn for_cpu(cpu: &Comparison, frame: &Frame) -> Option<String> {
     }
     let which = if cpu.all_reported { "of the job's nodes" } else { "of the nodes that reported" };
     let target = match cpu.common_level {
-        Some((march, Some(older))) => format!("with -march={march} (before GCC 11: {older}), which runs on all {which}"),
+        Some((march, Some(older))) => {
+            format!("with -march={march} (before GCC 11: {older}), which runs on all {which}")
+        }
         Some((march, None)) => format!("with -march={march}, which runs on all {which}"),
         None => "for the oldest CPU that it runs on".to_owned(),
     };

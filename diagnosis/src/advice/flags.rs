@@ -43,4 +43,3 @@ impl Flags {
         Self { memory, time, ranks_per_node, exclusive, exclude, requeue }
     }
 }
-

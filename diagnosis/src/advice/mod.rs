@@ -20,12 +20,13 @@ pub struct Advice {
 pub fn of(facts: &Facts, ranking: &Ranking, confidence: &Confidence) -> Advice {
     let first = &ranking.first;
     // The lines that the cause rests on, the one that names it first.
-    let gives_it = |line: &&Finding| {
-        line.cause == first.cause || (line.detail.is_some() && line.detail == first.detail)
-    };
+    let gives_it =
+        |line: &&Finding| line.cause == first.cause || (line.detail.is_some() && line.detail == first.detail);
     let cited = first.lines.iter().copied().filter(gives_it);
-    let lines: Vec<&Finding> = first.words.into_iter().filter(gives_it).chain(first.reason).chain(cited).collect();
-    let from_site = lines.iter().filter(|line| line.speaker == Speaker::Site).find_map(|line| line.advice.clone());
+    let lines: Vec<&Finding> =
+        first.words.into_iter().filter(gives_it).chain(first.reason).chain(cited).collect();
+    let from_site =
+        lines.iter().filter(|line| line.speaker == Speaker::Site).find_map(|line| line.advice.clone());
 
     let mut steps = crash::steps(first);
     if steps.is_empty() {
@@ -47,7 +48,11 @@ pub fn of(facts: &Facts, ranking: &Ranking, confidence: &Confidence) -> Advice {
 /// A failure with no reason can still have a pointer to one, such as the name of the file with its errors.
 fn where_to_look(facts: &Facts, first: &Hypothesis) -> Option<String> {
     let has_reason = first.reason.is_some() || first.words.is_some_and(|words| words.says.is_some());
-    let pointers = facts.log.findings.iter().filter(|line| line.weight == Weight::Context && line.cause == Cause::Unknown);
+    let pointers = facts
+        .log
+        .findings
+        .iter()
+        .filter(|line| line.weight == Weight::Context && line.cause == Cause::Unknown);
     pointers.filter(|_| is_vague(&first.cause) && !has_reason).find_map(|line| line.advice.clone())
 }
 
@@ -66,14 +71,17 @@ fn site_advice(facts: &Facts, first: &Hypothesis) -> Vec<String> {
 }
 
 fn owner(first: &Hypothesis, lines: &[&Finding]) -> Owner {
-    let failed_hardware = first.notes.iter().any(|note| matches!(note, Note::Hardware(event) if event.severe));
+    let failed_hardware =
+        first.notes.iter().any(|note| matches!(note, Note::Hardware(event) if event.severe));
     let stated = lines.iter().map(|line| &line.owner).find(|owner| **owner != Owner::Unknown);
     match (&first.cause, &first.detail, stated) {
         _ if failed_hardware => Owner::Admin,
         (.., Some(owner)) => owner.clone(),
         (_, Some(Detail::OtherJob | Detail::Leftovers), _) => Owner::Admin,
         (Cause::NodeFailure | Cause::NetworkError | Cause::HardwareError, ..) => Owner::Admin,
-        (Cause::Killed | Cause::Unknown | Cause::BusError | Cause::Preempted | Cause::Other(_), ..) => Owner::Unknown,
+        (Cause::Killed | Cause::Unknown | Cause::BusError | Cause::Preempted | Cause::Other(_), ..) => {
+            Owner::Unknown
+        }
         (Cause::SharedMemoryExhausted | Cause::StorageError, ..) => Owner::Unknown,
         _ => Owner::User,
     }

@@ -1,6 +1,8 @@
 //! Whether and how a script should submit the job again.
 
-use firstfault_record::{Cause, Confidence, Detail, MemoryLimit, Owner, Retry, RetryAction, Scheduler, hostlist};
+use firstfault_record::{
+    Cause, Confidence, Detail, MemoryLimit, Owner, Retry, RetryAction, Scheduler, hostlist,
+};
 
 use crate::facts::Facts;
 use crate::hypotheses::{Event, Hypothesis};
@@ -28,7 +30,9 @@ pub fn decide(facts: &Facts, ranking: &Ranking, confidence: &Confidence, owner: 
         _ if *owner == Owner::Admin => elsewhere(Vec::from_iter(ranking.placement.origin.host.as_deref())),
         (Cause::OutOfMemory, ..) => more_memory(facts, first),
         // Grid Engine's h_vmem is the job's memory request, and limits the address space.
-        (Cause::AllocationFailed, None, _) if facts.log.scheduler == Some(Scheduler::Sge) && limits.address_space_bytes.is_some() => {
+        (Cause::AllocationFailed, None, _)
+            if facts.log.scheduler == Some(Scheduler::Sge) && limits.address_space_bytes.is_some() =>
+        {
             more_memory(facts, first)
         }
         (Cause::TimeLimit, ..) => Retry {
@@ -49,7 +53,11 @@ fn more_memory(facts: &Facts, first: &Hypothesis) -> Retry {
         Event::OomKill { observer, kill } => (Some(observer), Some(kill)),
         _ => (first.process.map(|process| process.observer), None),
     };
-    let asked = observer.and_then(|observer| observer.job.limits.memory_bytes).or(facts.record.job.limits.memory_bytes);
+    let asked = observer.and_then(|observer| observer.job.limits.memory_bytes).or(facts
+        .record
+        .job
+        .limits
+        .memory_bytes);
     let had = kill.and_then(|kill| kill.limit_bytes).max(asked);
     let node = observer.and_then(|observer| observer.node.as_ref()?.memory_bytes);
     let ranks = first.rank_memory();
@@ -63,5 +71,9 @@ fn more_memory(facts: &Facts, first: &Hypothesis) -> Retry {
     let needed = ranks.and_then(|ranks| ranks.needed_bytes).map(|bytes| bytes.saturating_add(bytes / 4));
     let wanted = had.map(|had| had.saturating_mul(RETRY_FACTOR)).max(needed);
     let most = node.map_or(u64::MAX, |node| node / 100 * CLOSE_PERCENT);
-    Retry { action: RetryAction::MoreMemory, memory_bytes: wanted.map(|bytes| bytes.min(most) / MIB * MIB), ..Retry::default() }
+    Retry {
+        action: RetryAction::MoreMemory,
+        memory_bytes: wanted.map(|bytes| bytes.min(most) / MIB * MIB),
+        ..Retry::default()
+    }
 }

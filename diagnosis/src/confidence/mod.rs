@@ -10,9 +10,15 @@ use crate::precedence::Ranking;
 /// else competes; and no rank that could have failed earlier is unaccounted for.
 pub fn of(facts: &Facts, ranking: &Ranking) -> Confidence {
     let first = &ranking.first;
-    if first.basis == Basis::Circumstantial || first.cause == Cause::Unknown || first.tier.role() == Role::Teardown {
+    if first.basis == Basis::Circumstantial
+        || first.cause == Cause::Unknown
+        || first.tier.role() == Role::Teardown
+    {
         Confidence::Possible
-    } else if first.basis == Basis::Stated && ranking.rivals.is_empty() && accounts_for_every_rank(facts, ranking) {
+    } else if first.basis == Basis::Stated
+        && ranking.rivals.is_empty()
+        && accounts_for_every_rank(facts, ranking)
+    {
         Confidence::Confirmed
     } else {
         Confidence::Likely
@@ -28,7 +34,8 @@ fn accounts_for_every_rank(facts: &Facts, ranking: &Ranking) -> bool {
     let launcher_agrees = match (&first.event, first.process) {
         (Event::End { .. } | Event::OomKill { .. }, Some(process)) => {
             let mut messages = hypotheses::messages(ranking.all).iter();
-            let report = messages.find(|message| message.printed().is_some_and(|printed| printed.voice == Voice::Launcher));
+            let report = messages
+                .find(|message| message.printed().is_some_and(|printed| printed.voice == Voice::Launcher));
             report.is_some_and(|report| report.is_about(&process))
         }
         _ => facts.log.was_read,

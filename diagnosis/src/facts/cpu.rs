@@ -28,7 +28,11 @@ pub struct Comparison<'a> {
     pub common_level: Option<(&'static str, Option<&'static str>)>,
 }
 
-pub fn compare<'a>(record: &'a Record, observer: &'a Observer, instruction: &'a Instruction) -> Comparison<'a> {
+pub fn compare<'a>(
+    record: &'a Record,
+    observer: &'a Observer,
+    instruction: &'a Instruction,
+) -> Comparison<'a> {
     let own = flags(observer);
     let named = instruction.needs.iter().zip(&instruction.flags);
     let (missing, wanted): (Vec<&str>, Vec<&str>) = named

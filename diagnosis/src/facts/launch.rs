@@ -26,8 +26,9 @@ impl<'a> Facts<'a> {
     pub fn of(record: &'a Record) -> Self {
         let watchers: Vec<&Observer> =
             record.observers.iter().filter(|observer| observer.node.is_some()).collect();
-        let scripts =
-            watchers.iter().filter_map(|&observer| Some(Watched { observer, rank: observer.script.as_ref()? }));
+        let scripts = watchers
+            .iter()
+            .filter_map(|&observer| Some(Watched { observer, rank: observer.script.as_ref()? }));
         let script = scripts.max_by_key(Watched::end_is_known);
         let is_rank = |process: &Watched| {
             !watchers.is_empty()
@@ -44,9 +45,10 @@ impl<'a> Facts<'a> {
             }
         }
         let (log, timeline) = (Log::of(record), Timeline::of(record));
-        let mut facts = Self { record, watchers, ranks, script, log, sees_every_end: false, timeline, by_number };
-        facts.sees_every_end =
-            facts.knows_every_rank() && facts.ranks.iter().all(|rank| rank.end_is_known() || rank.is_running());
+        let mut facts =
+            Self { record, watchers, ranks, script, log, sees_every_end: false, timeline, by_number };
+        facts.sees_every_end = facts.knows_every_rank()
+            && facts.ranks.iter().all(|rank| rank.end_is_known() || rank.is_running());
         facts
     }
 
@@ -71,7 +73,9 @@ impl<'a> Facts<'a> {
         let is_unknown = |process: &Watched<'a>| {
             let last_look = process.observer.at_us.map(|at_us| self.moment(process.observer, at_us));
             let is_stale = last_look.zip(moment).is_some_and(|(look, moment)| look.surely_before(&moment, 0));
-            !process.end_is_known() && process.teardown().is_none() && (process.rank.ended_us.is_some() || is_stale)
+            !process.end_is_known()
+                && process.teardown().is_none()
+                && (process.rank.ended_us.is_some() || is_stale)
         };
         !self.knows_every_rank()
             || self.ranks.iter().any(is_unknown)
@@ -112,9 +116,11 @@ impl<'a> Facts<'a> {
     /// Whether the launcher, or a job's script, returned 0.
     pub fn succeeded(&self) -> bool {
         let launch = &self.record.launch;
-        launch.exit_code.or_else(|| self.script.filter(|_| launch.signal.is_none())?.rank.exit_code) == Some(0)
+        launch.exit_code.or_else(|| self.script.filter(|_| launch.signal.is_none())?.rank.exit_code)
+            == Some(0)
             && self.script.is_none_or(|script| script.rank.signal.is_none())
-            && (launch.exit_code.is_some() || self.ranks.iter().all(|process| process.rank.exit_code == Some(0)))
+            && (launch.exit_code.is_some()
+                || self.ranks.iter().all(|process| process.rank.exit_code == Some(0)))
     }
 
     /// One of an observer's times on the common clock.

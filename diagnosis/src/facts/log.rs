@@ -41,7 +41,8 @@ impl Log {
     pub fn of(record: &Record) -> Self {
         let mut observers: Vec<&Observer> = record.observers.iter().collect();
         observers.sort_by_key(|observer| &observer.kind);
-        let outputs: Vec<&Output> = observers.iter().filter_map(|observer| observer.output.as_ref()).collect();
+        let outputs: Vec<&Output> =
+            observers.iter().filter_map(|observer| observer.output.as_ref()).collect();
         let mut findings = gather(&outputs);
         let mut log = Self {
             left_out: thin(&mut findings),
@@ -74,8 +75,9 @@ impl Log {
 
     /// Hydra and `mpirun` start one daemon for each node with `srun`, whose "tasks" are then not ranks.
     fn forget_daemons_as_ranks(&mut self) {
-        let is_other_launcher =
-            |finding: &Finding| matches!(finding.speaker, Speaker::Hydra | Speaker::Mpirun | Speaker::Torchrun);
+        let is_other_launcher = |finding: &Finding| {
+            matches!(finding.speaker, Speaker::Hydra | Speaker::Mpirun | Speaker::Torchrun)
+        };
         if !self.findings.iter().any(is_other_launcher) {
             return;
         }
@@ -136,7 +138,9 @@ fn gather(outputs: &[&Output]) -> Vec<Finding> {
             last_reader.insert((&finding.pattern, &finding.text, rank), reader);
         }
     }
-    all.retain(|(reader, _, finding)| last_reader[&(&finding.pattern, &finding.text, finding.rank)] == *reader);
+    all.retain(|(reader, _, finding)| {
+        last_reader[&(&finding.pattern, &finding.text, finding.rank)] == *reader
+    });
 
     let mut kept: Vec<Finding> = Vec::new();
     let mut copies: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
@@ -174,7 +178,8 @@ fn thin(findings: &mut Vec<Finding>) -> usize {
     order.sort_unstable();
     let mut places: Vec<usize> = order[..MAX_FINDINGS].iter().map(|&(_, place)| place).collect();
     places.sort_unstable();
-    let cut: HashSet<&str> = order[MAX_FINDINGS..].iter().map(|&(_, place)| &*findings[place].pattern).collect();
+    let cut: HashSet<&str> =
+        order[MAX_FINDINGS..].iter().map(|&(_, place)| &*findings[place].pattern).collect();
     let keep = |place: usize| {
         let finding = &findings[place];
         Finding { at_least: finding.at_least || cut.contains(&*finding.pattern), ..finding.clone() }
@@ -190,7 +195,9 @@ fn command_end(launch: &Launch) -> Option<Finding> {
             ((signals::cause(signal), Some(signal)), format!("the command died of {}", signals::name(signal)))
         }
         (None, None | Some(0)) => return None,
-        (None, Some(code)) => (signals::behind_exit_code(code), format!("the command exited with code {code}")),
+        (None, Some(code)) => {
+            (signals::behind_exit_code(code), format!("the command exited with code {code}"))
+        }
     };
     Some(Finding {
         cause,
@@ -217,7 +224,8 @@ fn run(record: &Record) -> Run {
     let watching = record.observers.iter().any(is_watching);
     // A job's output file is read once the scheduler has ended it, but also while ranks still run.
     let has_running_ranks = record.ranks.iter().any(|rank| rank.ended_us.is_none());
-    let over = !has_running_ranks && record.observers.iter().any(|observer| observer.kind == ObserverKind::Log);
+    let over =
+        !has_running_ranks && record.observers.iter().any(|observer| observer.kind == ObserverKind::Log);
     match (record.launch.exit_code, record.launch.signal) {
         (Some(0), None) => Run::Succeeded,
         (None, None) if watching && !over => Run::Running,

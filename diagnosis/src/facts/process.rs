@@ -12,7 +12,14 @@ pub struct Watched<'a> {
 impl<'a> Watched<'a> {
     pub fn origin(&self) -> Origin {
         let Rank { rank, pid, signal, exit_code, .. } = *self.rank;
-        Origin { rank, host: self.observer.host.clone(), pid: Some(pid), signal, exit_code, ..Origin::default() }
+        Origin {
+            rank,
+            host: self.observer.host.clone(),
+            pid: Some(pid),
+            signal,
+            exit_code,
+            ..Origin::default()
+        }
     }
 
     pub fn is(&self, other: &Watched) -> bool {

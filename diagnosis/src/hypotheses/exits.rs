@@ -16,9 +16,13 @@ const PEER_LOST: i32 = 14;
 
 pub fn of_ranks<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>]) -> Vec<Hypothesis<'a>> {
     let judge = Judge::new(facts, messages);
-    let kills = facts.watchers.iter().flat_map(|observer| observer.oom_kills.iter().map(|kill| (&observer.id, kill.pid)));
+    let kills = facts
+        .watchers
+        .iter()
+        .flat_map(|observer| observer.oom_kills.iter().map(|kill| (&observer.id, kill.pid)));
     let oom_killed: HashSet<(&String, Option<u32>)> = kills.collect();
-    let others = facts.ranks.iter().filter(|rank| !oom_killed.contains(&(&rank.observer.id, Some(rank.rank.pid))));
+    let others =
+        facts.ranks.iter().filter(|rank| !oom_killed.contains(&(&rank.observer.id, Some(rank.rank.pid))));
     others.filter_map(|&rank| judge.end(rank)).chain(vanished(facts)).collect()
 }
 
@@ -79,7 +83,8 @@ impl<'h, 'a> Judge<'h, 'a> {
 
     /// Whether a rank merely noticed another's death. Open MPI prints only the first such rank's message.
     fn only_noticed(&self, process: &Watched) -> bool {
-        let is_peer = |message: &Hypothesis| message.printed().is_some_and(|printed| printed.voice == Voice::Peer);
+        let is_peer =
+            |message: &Hypothesis| message.printed().is_some_and(|printed| printed.voice == Voice::Peer);
         let mpi = self.facts.record.launch.mpi.as_deref().unwrap_or_default();
         (self.message(process, Voice::Process).is_none() && self.message(process, Voice::Peer).is_some())
             || (process.rank.exit_code == Some(PEER_LOST)
@@ -96,7 +101,9 @@ impl<'h, 'a> Judge<'h, 'a> {
         // A JVM takes faults all the time, and aborts on one that it did not expect.
         let is_jvm = rank.command.as_deref() == Some("java");
         match rank.signal {
-            _ if rank.signal == Some(signal) || signal == SIGABRT || reported || in_code => Some(Basis::Stated),
+            _ if rank.signal == Some(signal) || signal == SIGABRT || reported || in_code => {
+                Some(Basis::Stated)
+            }
             Some(SIGABRT) if !complained => Some(Basis::Inferred),
             // The teardown for another rank's crash cut this one's handler short.
             Some(_) if self.deadly.contains(&signal) && !is_jvm => Some(Basis::Stated),
@@ -122,7 +129,8 @@ impl<'h, 'a> Judge<'h, 'a> {
             Some(sent) if sent.role == SenderRole::Outside && outlived(rank, sent) => (None, Some(sent)),
             stop => (stop.as_ref(), None),
         };
-        let captured = rank.crash.as_ref().and_then(|crash| Some((crash, self.was_fatal(rank, crash, ended_us)?)));
+        let captured =
+            rank.crash.as_ref().and_then(|crash| Some((crash, self.was_fatal(rank, crash, ended_us)?)));
         let mut fault = self.crash(process, captured, stop).or_else(|| self.other_end(process, stop))?;
         fault.notes.extend(survived_signal.map(Note::SurvivedSignal));
         fault.notes.extend(rank.crash.as_ref().filter(|_| captured.is_none()).map(Note::SurvivedFault));
@@ -149,7 +157,8 @@ impl<'h, 'a> Judge<'h, 'a> {
             (_, Some(signal), _) => (signal, rank.ended_us?, slack_us, Basis::Stated),
             (_, _, code) => (code? - 128, rank.ended_us?, slack_us, Basis::Inferred),
         };
-        if !signals::is_crash(signal) || stop.is_some_and(|sent| sent.at_us < at_us.saturating_sub(slack_us)) {
+        if !signals::is_crash(signal) || stop.is_some_and(|sent| sent.at_us < at_us.saturating_sub(slack_us))
+        {
             return None;
         }
         let tier = match signal {
@@ -160,7 +169,11 @@ impl<'h, 'a> Judge<'h, 'a> {
             _ => Tier::Struck,
         };
         let event = Event::End { crash: captured.map(|(crash, _)| crash), sender: None };
-        let mut fault = Hypothesis { basis, event, ..at(self.facts, process, signals::cause(signal), tier, at_us, slack_us) };
+        let mut fault = Hypothesis {
+            basis,
+            event,
+            ..at(self.facts, process, signals::cause(signal), tier, at_us, slack_us)
+        };
         fault.origin.signal = captured.map(|(crash, _)| crash.signal).or(rank.signal);
         Some(fault)
     }
@@ -169,7 +182,9 @@ impl<'h, 'a> Judge<'h, 'a> {
         let (rank, ended_us) = (process.rank, process.rank.ended_us?);
         let fault = |cause, tier, slack_us| Some(at(self.facts, process, cause, tier, ended_us, slack_us));
         let outsider = stop.into_iter().chain(&rank.killed_by).find(|sent| sent.role == SenderRole::Outside);
-        if let Some(sent) = outsider.filter(|sent| rank.failed() && stop.is_none_or(|stop| stop.at_us >= sent.at_us)) {
+        if let Some(sent) =
+            outsider.filter(|sent| rank.failed() && stop.is_none_or(|stop| stop.at_us >= sent.at_us))
+        {
             // A process that handles the signal and exits may have had another reason to.
             let died_of_it = rank.signal.is_some() || rank.exit_code == sent.signal.checked_add(128);
             return Some(Hypothesis {
@@ -178,7 +193,8 @@ impl<'h, 'a> Judge<'h, 'a> {
                 ..at(self.facts, process, Cause::Killed, Tier::Struck, sent.at_us, 0)
             });
         }
-        let stopped = stop.is_some_and(|sent| sent.role != SenderRole::Kernel) || process.teardown().is_some();
+        let stopped =
+            stop.is_some_and(|sent| sent.role != SenderRole::Kernel) || process.teardown().is_some();
         let gave_up = |message: &&Hypothesis| match stopped || rank.signal.is_some() {
             true => {
                 let is_abort = |cause: &Cause| matches!(cause, Cause::MpiAbort | Cause::MpiError);
@@ -195,13 +211,19 @@ impl<'h, 'a> Judge<'h, 'a> {
         }
         match (rank.signal, rank.exit_code) {
             _ if stopped => None,
-            (Some(signal @ (SIGXCPU | SIGXFSZ)), _) => fault(signals::cause(signal), Tier::Struck, SIGNAL_SLACK_US)
-                .map(|fault| Hypothesis { basis: Basis::Stated, ..fault }),
+            (Some(signal @ (SIGXCPU | SIGXFSZ)), _) => {
+                fault(signals::cause(signal), Tier::Struck, SIGNAL_SLACK_US)
+                    .map(|fault| Hypothesis { basis: Basis::Stated, ..fault })
+            }
             (Some(SIGPIPE), _) => fault(Cause::Killed, Tier::Following, 0),
             (Some(_), _) if rank.killed_by.is_some() => fault(Cause::Killed, Tier::Exit, SIGNAL_SLACK_US),
             (Some(SIGKILL), _) => fault(Cause::Killed, Tier::Killed, EXIT_SLACK_US),
-            (None, Some(0)) if rank.left_early => fault(Cause::MissingFinalize, Tier::LeftEarly, EXIT_SLACK_US),
-            (None, Some(1..)) if self.only_noticed(&process) => fault(Cause::NetworkError, Tier::Following, 0),
+            (None, Some(0)) if rank.left_early => {
+                fault(Cause::MissingFinalize, Tier::LeftEarly, EXIT_SLACK_US)
+            }
+            (None, Some(1..)) if self.only_noticed(&process) => {
+                fault(Cause::NetworkError, Tier::Following, 0)
+            }
             (None, Some(1..)) => fault(Cause::ApplicationError, Tier::Exit, EXIT_SLACK_US),
             // With no tracepoint, any other signal is most likely the teardown's.
             _ => None,
@@ -209,7 +231,14 @@ impl<'h, 'a> Judge<'h, 'a> {
     }
 }
 
-fn at<'a>(facts: &'a Facts, process: Watched<'a>, cause: Cause, tier: Tier, at_us: i64, slack_us: i64) -> Hypothesis<'a> {
+fn at<'a>(
+    facts: &'a Facts,
+    process: Watched<'a>,
+    cause: Cause,
+    tier: Tier,
+    at_us: i64,
+    slack_us: i64,
+) -> Hypothesis<'a> {
     Hypothesis {
         origin: process.origin(),
         process: Some(process),
@@ -223,14 +252,18 @@ fn at<'a>(facts: &'a Facts, process: Watched<'a>, cause: Cause, tier: Tier, at_u
 /// `MPI_Finalize`; most of them returning 0 only means that one had work left after it.
 fn vanished<'a>(facts: &'a Facts) -> Vec<Hypothesis<'a>> {
     let failed = || facts.ranks.iter().filter(|process| process.rank.failed());
-    let starts = failed().filter_map(|process| Some(facts.moment(process.observer, process.rank.started_us?)));
+    let starts =
+        failed().filter_map(|process| Some(facts.moment(process.observer, process.rank.started_us?)));
     let Some(began) = starts.min_by_key(|moment| moment.at_us) else { return Vec::new() };
     let gone = facts.ranks.iter().filter(|Watched { rank, .. }| {
         rank.exit_code == Some(0) && rank.uses_mpi && rank.told_to_stop.is_none() && !rank.left_early
     });
     let faults = gone.filter_map(|&process| {
         // Ranks of an earlier step have nothing to do with it.
-        let ended_us = process.rank.ended_us.filter(|&end| !facts.moment(process.observer, end).surely_before(&began, 0))?;
+        let ended_us = process
+            .rank
+            .ended_us
+            .filter(|&end| !facts.moment(process.observer, end).surely_before(&began, 0))?;
         Some(at(facts, process, Cause::MissingFinalize, Tier::Vanished, ended_us, EXIT_SLACK_US))
     });
     let faults: Vec<Hypothesis> = faults.collect();

@@ -116,12 +116,24 @@ pub struct Hypothesis<'a> {
 #[derive(Clone)]
 pub enum Event<'a> {
     /// The end of a watched process, with the captured fault or the outsider's signal that it died of.
-    End { crash: Option<&'a Crash>, sender: Option<&'a Sent> },
-    OomKill { observer: &'a Observer, kill: &'a OomKill },
+    End {
+        crash: Option<&'a Crash>,
+        sender: Option<&'a Sent>,
+    },
+    OomKill {
+        observer: &'a Observer,
+        kill: &'a OomKill,
+    },
     Stop(Stop<'a>),
-    LostNode { hosts: Vec<&'a str>, gone: Vec<&'a Peer>, stop: Option<(Cause, Stop<'a>)> },
+    LostNode {
+        hosts: Vec<&'a str>,
+        gone: Vec<&'a Peer>,
+        stop: Option<(Cause, Stop<'a>)>,
+    },
     /// The launcher stopped every rank unasked, and returned this code.
-    UnheardAbort { code: i32 },
+    UnheardAbort {
+        code: i32,
+    },
     Printed(Printed<'a>),
     Nothing,
 }
@@ -165,8 +177,14 @@ pub struct Printed<'a> {
 pub enum Note<'a> {
     Memory(Memory<'a>),
     /// The filesystem behind a bus error. If it was not measured full, the rank had just touched all that was free.
-    Filled { filesystem: &'a Filesystem, measured: bool },
-    HadRoom { filesystem: &'a Filesystem, used_bytes: u64 },
+    Filled {
+        filesystem: &'a Filesystem,
+        measured: bool,
+    },
+    HadRoom {
+        filesystem: &'a Filesystem,
+        used_bytes: u64,
+    },
     Cpu(cpu::Comparison<'a>),
     /// The C library wrote to a null pointer, under this limit of the address space.
     RefusedWrite(u64),
@@ -213,7 +231,9 @@ pub struct RankMemory<'a> {
 impl RankMemory<'_> {
     /// Whether it grew for too long, and too slowly, to have been loading its data.
     pub fn may_leak(&self) -> bool {
-        self.growth.is_some_and(|growth| growth.span_ms >= LEAK_MS && growth.bytes_per_second < LOADING_BYTES_PER_SECOND)
+        self.growth.is_some_and(|growth| {
+            growth.span_ms >= LEAK_MS && growth.bytes_per_second < LOADING_BYTES_PER_SECOND
+        })
     }
 }
 

@@ -6,7 +6,11 @@ use super::hypothesis::{Basis, Event, Hypothesis, Tier};
 use crate::facts::Facts;
 use crate::thresholds::HELD_UP_US;
 
-pub fn find<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], stop: Option<&Hypothesis<'a>>) -> Option<Hypothesis<'a>> {
+pub fn find<'a>(
+    facts: &'a Facts,
+    messages: &[Hypothesis<'a>],
+    stop: Option<&Hypothesis<'a>>,
+) -> Option<Hypothesis<'a>> {
     let record = facts.record;
     if facts.watchers.is_empty() {
         return None;
@@ -23,7 +27,8 @@ pub fn find<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], stop: Option<&Hyp
     let has_ended = record.launch.ended_us.is_some() || facts.any_rank_failed();
     let has_rebooted = gone.iter().any(|peer| peer.state == PeerState::Rebooted);
     let is_alive = |host: &String| peers().any(|peer| peer.host == *host && peer.state == PeerState::Alive);
-    let overdue = record.launch.ended_us.is_some() && matches!(&record.missing_hosts[..], [host] if is_alive(host));
+    let overdue =
+        record.launch.ended_us.is_some() && matches!(&record.missing_hosts[..], [host] if is_alive(host));
     let blames_no_rank = |message: &Hypothesis| {
         message.printed().is_some_and(|printed| printed.voice == Voice::Peer || !printed.signed)
             || message.origin.rank.is_none()
@@ -53,7 +58,8 @@ pub fn find<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], stop: Option<&Hyp
         Event::Stop(how) => Some((stop.cause.clone(), how.clone())),
         _ => None,
     });
-    let mut lost = Hypothesis::new(Cause::NodeFailure, tier, basis, Event::LostNode { hosts, gone, stop: how });
+    let mut lost =
+        Hypothesis::new(Cause::NodeFailure, tier, basis, Event::LostNode { hosts, gone, stop: how });
     lost.origin.host = host;
     lost.moment = stop.filter(|_| by_scheduler).and_then(|stop| stop.moment);
     lost.lines = message.map(|message| message.lines.clone()).unwrap_or_default();

@@ -15,7 +15,7 @@ mod unheard_abort;
 
 use firstfault_record::Cause;
 pub use hypothesis::{
-    Basis, Event, Hypothesis, Memory, Note, Printed, RankMemory, Role, Signal, Stop, Tier, is_vague,
+    Basis, Event, Hypothesis, Memory, Note, Printed, RankMemory, Role, Stop, Tier, is_vague,
 };
 pub use output::messages;
 pub use refine::refine;
@@ -38,7 +38,12 @@ pub fn all<'a>(facts: &'a Facts) -> Vec<Hypothesis<'a>> {
     watched.extend(unheard_abort::find(facts, messages));
     if facts.any_rank_failed() {
         // Often one node's share of a record: its ranks were stopped for something that happened elsewhere.
-        watched.push(Hypothesis::new(Cause::Unknown, Tier::Unexplained, Basis::Circumstantial, Event::Nothing));
+        watched.push(Hypothesis::new(
+            Cause::Unknown,
+            Tier::Unexplained,
+            Basis::Circumstantial,
+            Event::Nothing,
+        ));
     }
     all.extend(watched);
     all

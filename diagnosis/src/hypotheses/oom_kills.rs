@@ -16,7 +16,8 @@ pub fn all<'a>(facts: &'a Facts) -> Vec<Hypothesis<'a>> {
     let mut known = HashSet::new();
     let mut all = Vec::new();
     for &observer in facts.watchers.iter().filter(|observer| !observer.oom_kills.is_empty()) {
-        let processes = || observer.ranks.iter().chain(&observer.script).map(|rank| Watched { observer, rank });
+        let processes =
+            || observer.ranks.iter().chain(&observer.script).map(|rank| Watched { observer, rank });
         let by_pid: HashMap<u32, Watched> = processes().map(|process| (process.rank.pid, process)).collect();
         let by_number: HashMap<u32, Watched> =
             processes().filter_map(|process| Some((process.rank.rank?, process))).collect();
@@ -27,7 +28,8 @@ pub fn all<'a>(facts: &'a Facts) -> Vec<Hypothesis<'a>> {
             let moment = facts.moment(observer, kill.at_us);
             let next = failures.partition_point(|failure| failure.at_us < moment.at_us);
             let failure_follows = failures.iter().skip(next.saturating_sub(1)).take(2).any(|failure| {
-                !failure.surely_before(&moment, SIGNAL_SLACK_US) && !moment.surely_before(failure, OOM_AFTERMATH_US)
+                !failure.surely_before(&moment, SIGNAL_SLACK_US)
+                    && !moment.surely_before(failure, OOM_AFTERMATH_US)
             });
             let is_certain = kill.named || process.is_some_and(|process| process.rank.killed_by.is_some());
             // A rank can replace a lost worker, or wait for it for ever.

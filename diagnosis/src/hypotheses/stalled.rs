@@ -9,13 +9,18 @@ use crate::facts::{Facts, Watched, crash_site};
 
 /// Programs also print errors that they have handled, so the message alone is not enough: the ranks'
 /// stacks must show the wait, or the job must have got no further until it was stopped.
-pub fn find<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], stop: Option<&Hypothesis>) -> Option<Hypothesis<'a>> {
+pub fn find<'a>(
+    facts: &'a Facts,
+    messages: &[Hypothesis<'a>],
+    stop: Option<&Hypothesis>,
+) -> Option<Hypothesis<'a>> {
     let message = last_error(facts, messages)?;
     let mut waiting = in_finalize(facts);
     if let Some(process) = message.process {
         waiting.retain(|rank| rank.is(&process));
     }
-    let holds = !waiting.is_empty() || (stop.is_some() && ended_the_program(message) && came_before_stop(facts, message));
+    let holds = !waiting.is_empty()
+        || (stop.is_some() && ended_the_program(message) && came_before_stop(facts, message));
     let mut stalled = holds.then(|| Hypothesis { tier: Tier::Stalled, ..message.clone() })?;
     stalled.basis = if waiting.is_empty() { message.basis.max(Basis::Inferred) } else { Basis::Inferred };
     if let [process] = waiting[..] {
@@ -39,7 +44,8 @@ fn last_error<'h, 'a>(facts: &Facts, messages: &'h [Hypothesis<'a>]) -> Option<&
     let printed = message.printed()?;
     let did_not_end = |process: Watched| !process.end_is_known() || process.teardown().is_some();
     let is_a_ranks = printed.voice == Voice::Process || facts.is_unwatched(&message.origin);
-    (is_a_ranks && message.cause != Cause::Cancelled && message.process.is_none_or(did_not_end)).then_some(message)
+    (is_a_ranks && message.cause != Cause::Cancelled && message.process.is_none_or(did_not_end))
+        .then_some(message)
 }
 
 /// A handled exception's traceback begins where it was caught, an uncaught one's at the top.
@@ -54,20 +60,26 @@ fn ended_the_program(message: &Hypothesis) -> bool {
 fn came_before_stop(facts: &Facts, message: &Hypothesis) -> bool {
     let Some(printed) = message.printed() else { return false };
     let banner_follows = facts.log.findings.iter().any(|banner| {
-        banner.voice == Voice::Scheduler && banner.weight == Weight::Fatal && precedes(printed.finding, banner)
+        banner.voice == Voice::Scheduler
+            && banner.weight == Weight::Fatal
+            && precedes(printed.finding, banner)
     });
     let reacted = |Watched { rank, .. }: &Watched| rank.crash.is_some() || rank.exit_code.is_some();
     let mut stacks = facts.watchers.iter().filter_map(|observer| observer.stacks.as_ref());
-    let was_working = stacks.any(|stacks| stacks.reason == StacksReason::TimeLimit && stacks.quiet_since_us.is_none());
+    let was_working =
+        stacks.any(|stacks| stacks.reason == StacksReason::TimeLimit && stacks.quiet_since_us.is_none());
     // Only other ranks can keep a process from ending.
     let has_peers = facts.ranks.iter().any(|process| process.rank.uses_mpi) || !facts.sees_every_end;
-    has_peers && !was_working && (banner_follows || (facts.sees_every_end && !facts.ranks.iter().any(reacted)))
+    has_peers
+        && !was_working
+        && (banner_follows || (facts.sees_every_end && !facts.ranks.iter().any(reacted)))
 }
 
 /// The ranks in `MPI_Finalize`, if all others that were looked at wait in some other call.
 fn in_finalize<'a>(facts: &'a Facts) -> Vec<Watched<'a>> {
     let groups = facts.watchers.iter().filter_map(|&observer| Some((observer, observer.stacks.as_ref()?)));
-    let groups = groups.flat_map(|(observer, stacks)| stacks.groups.iter().map(move |group| (observer, group)));
+    let groups =
+        groups.flat_map(|(observer, stacks)| stacks.groups.iter().map(move |group| (observer, group)));
     let (finalizing, rest): (Vec<_>, Vec<_>) =
         groups.partition(|(_, group)| group.mpi_call.as_deref() == Some("MPI_Finalize"));
     if rest.is_empty() || rest.iter().any(|(_, group)| group.activity != Activity::Waiting) {

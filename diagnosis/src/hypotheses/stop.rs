@@ -9,7 +9,8 @@ use crate::signals::{SIGINT, SIGKILL, SIGUSR1, SIGUSR2, SIGXCPU};
 use crate::thresholds::{LONGEST_GRACE_US, NEAR_DEADLINE_US, ONE_ACTION_US, OUTLIVED_US};
 
 pub fn of_job<'a>(facts: &'a Facts, faults: &[Hypothesis]) -> Option<Hypothesis<'a>> {
-    let statement = facts.watchers.iter().find_map(|&observer| Some((observer, observer.scheduler_end.as_ref()?)));
+    let statement =
+        facts.watchers.iter().find_map(|&observer| Some((observer, observer.scheduler_end.as_ref()?)));
     let signal = to_head(facts, faults).or_else(|| {
         let last = from_scheduler(facts).max_by_key(|signal| signal.moment.at_us);
         last.filter(|_| statement.is_some() || polled_limit_exceeded(facts).is_some())
@@ -22,7 +23,8 @@ pub fn of_job<'a>(facts: &'a Facts, faults: &[Hypothesis]) -> Option<Hypothesis<
         None => from_signal(facts, signal?),
     };
     stop.moment = signal.and_then(|head| {
-        let same_action = from_scheduler(facts).filter(|other| !other.moment.surely_before(&head.moment, ONE_ACTION_US));
+        let same_action =
+            from_scheduler(facts).filter(|other| !other.moment.surely_before(&head.moment, ONE_ACTION_US));
         same_action.chain([head]).map(|signal| signal.moment).min_by_key(|moment| moment.at_us)
     });
     Some(stop)
@@ -34,7 +36,8 @@ pub fn of_step<'a>(facts: &'a Facts) -> Option<Hypothesis<'a>> {
     // A launcher that tears down its own job has the scheduler kill its step, but only afterwards.
     let came_first = facts.ranks.iter().all(|process| {
         let by_launcher = process.rank.told_to_stop.as_ref().filter(|sent| sent.role == SenderRole::Launcher);
-        by_launcher.is_none_or(|sent| signal.moment.surely_before(&facts.moment(process.observer, sent.at_us), 0))
+        by_launcher
+            .is_none_or(|sent| signal.moment.surely_before(&facts.moment(process.observer, sent.at_us), 0))
     });
     (came_first && facts.sees_every_end && facts.any_rank_failed()).then(|| Hypothesis {
         tier: Tier::LastResort,
@@ -57,7 +60,8 @@ fn cause(reason: &EndReason) -> Cause {
 
 /// The signals to the processes that are not ranks, each with whether it went to the job's head.
 fn to_others<'a>(facts: &'a Facts) -> impl Iterator<Item = (Signal<'a>, bool)> {
-    let stops = facts.watchers.iter().flat_map(|&observer| observer.stops.iter().map(move |stop| (observer, stop)));
+    let stops =
+        facts.watchers.iter().flat_map(|&observer| observer.stops.iter().map(move |stop| (observer, stop)));
     stops.map(|(observer, stop)| {
         let moment = facts.moment(observer, stop.sent.at_us);
         (Signal { observer, target: Some(&stop.target), sent: &stop.sent, moment }, stop.head)
@@ -69,7 +73,12 @@ fn from_scheduler<'a>(facts: &'a Facts) -> impl Iterator<Item = Signal<'a>> {
     let to_ranks = facts.ranks.iter().flat_map(move |process| {
         let observer = process.observer;
         let all = process.rank.told_to_stop.iter().chain(&process.rank.killed_by);
-        all.map(move |sent| Signal { observer, target: None, sent, moment: facts.moment(observer, sent.at_us) })
+        all.map(move |sent| Signal {
+            observer,
+            target: None,
+            sent,
+            moment: facts.moment(observer, sent.at_us),
+        })
     });
     let all = to_ranks.chain(to_others(facts).map(|(signal, _)| signal));
     all.filter(|signal| signal.sent.role == SenderRole::Scheduler)
@@ -80,7 +89,8 @@ fn to_head<'a>(facts: &'a Facts, faults: &[Hypothesis]) -> Option<Signal<'a>> {
     let ran_on = faults.iter().any(|fault| fault.tier == Tier::Struck && fault.cause != Cause::Killed);
     // Only these two announce a limit with a user signal; Slurm's are the user's own request.
     let announces = matches!(facts.record.job.scheduler, Some(Scheduler::Lsf | Scheduler::Sge));
-    let ranks_stopped = facts.ranks.iter().filter_map(|rank| Some(facts.moment(rank.observer, rank.teardown()?.at_us)));
+    let ranks_stopped =
+        facts.ranks.iter().filter_map(|rank| Some(facts.moment(rank.observer, rank.teardown()?.at_us)));
     let ranks_stopped = ranks_stopped.min_by_key(|moment| moment.at_us);
     let is_fatal = |Signal { observer, target, sent, moment }: &Signal| {
         let by_outsider = sent.role == SenderRole::Outside;
@@ -110,7 +120,8 @@ fn from_signal<'a>(facts: &Facts, signal: Signal<'a>) -> Hypothesis<'a> {
     };
     let deadline_us = job.limits.deadline_us;
     let past_deadline = deadline_us.is_some_and(|at_us| sent.at_us > at_us.saturating_sub(NEAR_DEADLINE_US));
-    let may_be_time = matches!(job.scheduler, Some(Scheduler::Slurm | Scheduler::Pbs)) && deadline_us.is_none();
+    let may_be_time =
+        matches!(job.scheduler, Some(Scheduler::Slurm | Scheduler::Pbs)) && deadline_us.is_none();
     let exceeded_bytes = polled_limit_exceeded(facts);
     let (cause, basis) = match sent.signal {
         SIGINT if sent.role != SenderRole::Scheduler => (Cause::Cancelled, Basis::Stated),

@@ -18,6 +18,7 @@ pub fn find<'a>(facts: &Facts, messages: &[Hypothesis]) -> Option<Hypothesis<'a>
     let unasked = stops.all(|stop| stop.sent.role == SenderRole::Launcher);
     let all_stopped = facts.sees_every_end && !facts.ranks.is_empty() && facts.ranks.iter().all(was_stopped);
     let cause = if code == TRUNCATED { Cause::MpiError } else { Cause::MpiAbort };
-    (unasked && all_stopped && messages.is_empty())
-        .then(|| Hypothesis::new(cause, Tier::LastResort, Basis::Circumstantial, Event::UnheardAbort { code }))
+    (unasked && all_stopped && messages.is_empty()).then(|| {
+        Hypothesis::new(cause, Tier::LastResort, Basis::Circumstantial, Event::UnheardAbort { code })
+    })
 }

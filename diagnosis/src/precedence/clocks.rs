@@ -17,7 +17,10 @@ impl<'h, 'a> Group<'h, 'a> {
     }
 }
 
-pub fn earliest<'h, 'a>(mut faults: Vec<&'h Hypothesis<'a>>, messages: &[Hypothesis]) -> Option<Group<'h, 'a>> {
+pub fn earliest<'h, 'a>(
+    mut faults: Vec<&'h Hypothesis<'a>>,
+    messages: &[Hypothesis],
+) -> Option<Group<'h, 'a>> {
     // What is only inferred from the others' ends yields to them at any time.
     if faults.iter().any(|fault| fault.tier < Tier::Vanished) {
         faults.retain(|fault| fault.tier < Tier::Vanished);
@@ -46,7 +49,9 @@ pub fn earliest<'h, 'a>(mut faults: Vec<&'h Hypothesis<'a>>, messages: &[Hypothe
     faults.retain(|other| {
         let same = other.cause == first.cause && exit_code(other) == exit_code(first);
         // Only some of the ranks that fail alike get their message printed.
-        let unheard = first.tier == Tier::Fault && exit_code(other).is_some() && exit_code(other) == first.origin.exit_code;
+        let unheard = first.tier == Tier::Fault
+            && exit_code(other).is_some()
+            && exit_code(other) == first.origin.exit_code;
         (same || unheard) && !first.surely_before(other, TOGETHER_US)
     });
     // Without their sender, the SIGKILLs of a teardown look just like the first.

@@ -24,7 +24,8 @@ pub fn first<'h, 'a>(facts: &'a Facts, all: &'h [Hypothesis<'a>]) -> Option<Grou
         let last_end = facts.ranks.iter().filter_map(|rank| facts.end_of(rank)).max_by_key(|end| end.at_us);
         faults.retain(|fault| came_before(fault, stop.moment, last_end));
     }
-    let watched = clocks::earliest(faults, hypotheses::messages(all)).filter(|group| stands(facts, group.first, message));
+    let watched = clocks::earliest(faults, hypotheses::messages(all))
+        .filter(|group| stands(facts, group.first, message));
 
     // A lost worker matters only if the job then got nowhere.
     let got_nowhere = all.iter().any(|other| matches!(other.event, Event::Stop(_)));
@@ -63,7 +64,10 @@ fn came_before(fault: &Hypothesis, stop: Option<Moment>, last_end: Option<Moment
 fn stands(facts: &Facts, fault: &Hypothesis, message: Option<&Hypothesis>) -> bool {
     let said = message.map(|message| &message.cause);
     match fault.tier {
-        Tier::Killed => facts.sees_every_end && !matches!(said, Some(Cause::Cancelled | Cause::TimeLimit | Cause::Preempted)),
+        Tier::Killed => {
+            facts.sees_every_end
+                && !matches!(said, Some(Cause::Cancelled | Cause::TimeLimit | Cause::Preempted))
+        }
         Tier::Vanished => facts.sees_every_end && said != Some(&Cause::LaunchFailure),
         _ => true,
     }

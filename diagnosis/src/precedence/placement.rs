@@ -31,14 +31,17 @@ pub enum Who {
 
 pub fn of(facts: &Facts, group: &Group, first: &Hypothesis) -> Placement {
     let origin = first.origin.clone();
-    let mut placement = Placement { origin, scope: Scope::Job, who: Who::Origin, candidates: Vec::new(), tied_ranks: None };
+    let mut placement =
+        Placement { origin, scope: Scope::Job, who: Who::Origin, candidates: Vec::new(), tied_ranks: None };
     match &first.event {
         Event::End { .. } | Event::OomKill { .. } => place_watched(facts, group, &mut placement),
         Event::Printed(printed) => place_printed(facts, first, printed, &mut placement),
         Event::LostNode { hosts, .. } => {
             placement.scope = Scope::Node;
             let origin = |host: &&str| Origin { host: Some((*host).to_owned()), ..Origin::default() };
-            placement.candidates.extend(hosts.iter().take(MAX_CANDIDATES).filter(|_| hosts.len() > 1).map(origin));
+            placement
+                .candidates
+                .extend(hosts.iter().take(MAX_CANDIDATES).filter(|_| hosts.len() > 1).map(origin));
         }
         _ if first.origin.pid.is_some() => placement.scope = Scope::OneRank,
         _ => {}
@@ -66,7 +69,8 @@ fn place_printed(facts: &Facts, first: &Hypothesis, printed: &Printed, placement
 fn place_watched(facts: &Facts, group: &Group, placement: &mut Placement) {
     let Group { first, tied, alike } = group;
     let ranges = |faults: &[&Hypothesis]| {
-        Some(hostlist::ranges(faults.iter().filter_map(|fault| fault.origin.rank))).filter(|ranges| !ranges.is_empty())
+        Some(hostlist::ranges(faults.iter().filter_map(|fault| fault.origin.rank)))
+            .filter(|ranges| !ranges.is_empty())
     };
     let size = facts.record.launch.world_size.map_or(facts.ranks.len(), |size| size as usize);
     placement.scope = match first.process {
@@ -90,6 +94,7 @@ fn place_watched(facts: &Facts, group: &Group, placement: &mut Placement) {
         return;
     }
     (placement.scope, placement.who) = (Scope::SomeRanks, Who::Tie(tied.len() as u64));
-    placement.candidates = tied.iter().filter_map(|fault| Some(fault.process?.origin())).take(MAX_CANDIDATES).collect();
+    placement.candidates =
+        tied.iter().filter_map(|fault| Some(fault.process?.origin())).take(MAX_CANDIDATES).collect();
     placement.tied_ranks = ranges(tied);
 }

@@ -17,17 +17,26 @@ pub enum Rival<'a> {
     Hardware(&'a MachineEvent),
 }
 
-pub fn of<'a>(facts: &'a Facts, all: &[Hypothesis<'a>], group: &Group, first: &Hypothesis<'a>) -> Vec<Rival<'a>> {
+pub fn of<'a>(
+    facts: &'a Facts,
+    all: &[Hypothesis<'a>],
+    group: &Group,
+    first: &Hypothesis<'a>,
+) -> Vec<Rival<'a>> {
     let tied = group.tied.iter().find(|other| other.cause != group.first.cause);
-    let mut rivals = Vec::from_iter(tied.map(|other| Rival::Process(other.cause.clone(), other.origin.clone())));
+    let mut rivals =
+        Vec::from_iter(tied.map(|other| Rival::Process(other.cause.clone(), other.origin.clone())));
     let stop = all.iter().find(|other| other.is_stop());
     if let Some(printed) = first.printed() {
         rivals.extend(of_message(facts, all, first, printed));
-        let watched = all.iter().filter(|other| other.is_timed() && other.tier <= Tier::Exit && stop.is_none());
+        let watched =
+            all.iter().filter(|other| other.is_timed() && other.tier <= Tier::Exit && stop.is_none());
         let watched = watched.min_by_key(|other| other.moment.map(|moment| moment.at_us));
         let watched = watched.filter(|other| other.cause != first.cause);
         rivals.extend(watched.map(|other| Rival::Process(other.cause.clone(), other.origin.clone())));
-    } else if let Some(message) = hypotheses::messages(all).first().filter(|message| competes(facts, message, first)) {
+    } else if let Some(message) =
+        hypotheses::messages(all).first().filter(|message| competes(facts, message, first))
+    {
         rivals.extend(message.words.map(|words| Rival::Line(message.cause.clone(), words)));
     }
     let was_seen_waiting = first.notes.iter().any(|note| matches!(note, Note::InFinalize(_)));
@@ -49,7 +58,8 @@ fn competes(facts: &Facts, message: &Hypothesis, first: &Hypothesis) -> bool {
         None => printed.voice == Voice::Launcher && !facts.is_unwatched(&message.origin),
     };
     // Any death ends in errors and aborts among the survivors.
-    let may_follow = is_vague(&message.cause) && !matches!(first.event, Event::Stop(_)) && message.stack.is_empty();
+    let may_follow =
+        is_vague(&message.cause) && !matches!(first.event, Event::Stop(_)) && message.stack.is_empty();
     message.tier <= Tier::Fault
         && message.cause != first.cause
         && printed.finding.signal.is_none_or(|signal| first.origin.signal != Some(signal))
@@ -59,22 +69,33 @@ fn competes(facts: &Facts, message: &Hypothesis, first: &Hypothesis) -> bool {
 }
 
 /// The output's other failures that a message does not account for.
-fn of_message<'a>(facts: &'a Facts, all: &[Hypothesis<'a>], first: &Hypothesis, printed: &Printed) -> Vec<Rival<'a>> {
-    let (finding, tier) = (printed.finding, if first.tier == Tier::Stalled { Tier::Fault } else { first.tier });
+fn of_message<'a>(
+    facts: &'a Facts,
+    all: &[Hypothesis<'a>],
+    first: &Hypothesis,
+    printed: &Printed,
+) -> Vec<Rival<'a>> {
+    let (finding, tier) =
+        (printed.finding, if first.tier == Tier::Stalled { Tier::Fault } else { first.tier });
     let stands = |other: &&Hypothesis| {
         let Some(Printed { finding: shown, voice, .. }) = other.printed() else { return false };
         let earlier = precedes(shown, finding);
         let competes = match other.tier {
             Tier::Struck | Tier::Fault => earlier || (!is_vague(&other.cause) && tier != Tier::Struck),
-            Tier::Exit | Tier::Overtaken => earlier && *voice == Voice::Process && other.cause != Cause::Cancelled,
-            Tier::Stopped => tier > Tier::Fault || (finding.weight == Weight::Error && first.tier != Tier::Stalled),
+            Tier::Exit | Tier::Overtaken => {
+                earlier && *voice == Voice::Process && other.cause != Cause::Cancelled
+            }
+            Tier::Stopped => {
+                tier > Tier::Fault || (finding.weight == Weight::Error && first.tier != Tier::Stalled)
+            }
             Tier::Network => earlier && tier != Tier::Struck,
             _ => false,
         };
         let same_event = shown.cause == finding.cause || same_process(shown, finding) == Some(true);
         competes && other.cause != first.cause && !same_event && !first.cites(shown)
     };
-    let failures = all.iter().filter(stands).filter_map(|other| Some(Rival::Line(other.cause.clone(), other.words?)));
+    let failures =
+        all.iter().filter(stands).filter_map(|other| Some(Rival::Line(other.cause.clone(), other.words?)));
     // What was printed just before a crash can be its reason, in words that no pattern knows.
     let warnings = facts.log.findings.iter().filter(|clue| {
         tier == Tier::Fault

@@ -25,7 +25,8 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<Alternative> {
         (Event::Printed(printed), _) => of_message(facts, first, printed),
         _ => Vec::new(),
     };
-    let seen = ranking.rivals.iter().map(of_rival).chain(first.notes.iter().filter_map(|note| of_note(first, note)));
+    let seen =
+        ranking.rivals.iter().map(of_rival).chain(first.notes.iter().filter_map(|note| of_note(first, note)));
     let mut all: Vec<Alternative> = Vec::new();
     for (cause, why) in seen.chain(unseen.into_iter().map(|(cause, why)| (cause, why.to_owned()))) {
         if all.iter().all(|known| known.cause != cause) {
@@ -40,11 +41,18 @@ fn of_rival(rival: &Rival) -> (Cause, String) {
         Rival::Line(cause, line) => {
             (cause.clone(), format!("line {} shows that too: {}", line.line, escape::clip(&line.text, 200)))
         }
-        Rival::Process(cause, origin) => (cause.clone(), format!("{} may as well have failed first", report::process(origin))),
-        Rival::Stop(cause) => (cause.clone(), "if the job had got over this, that is what ended it".to_owned()),
+        Rival::Process(cause, origin) => {
+            (cause.clone(), format!("{} may as well have failed first", report::process(origin)))
+        }
+        Rival::Stop(cause) => {
+            (cause.clone(), "if the job had got over this, that is what ended it".to_owned())
+        }
         Rival::Hardware(event) => (
             if event.kind == MachineEventKind::GpuXid { Cause::GpuError } else { Cause::HardwareError },
-            format!("the node logged this, which may concern another job: {}", escape::clip(&event.text, 200)),
+            format!(
+                "the node logged this, which may concern another job: {}",
+                escape::clip(&event.text, 200)
+            ),
         ),
     }
 }
@@ -58,7 +66,9 @@ fn of_note(first: &Hypothesis, note: &Note) -> Option<(Cause, String)> {
             let why = format!("it had caught a {} earlier, and worked on", signals::name(crash.signal));
             Some((signals::cause(crash.signal), why))
         }
-        Note::SurvivedSignal(sent) => Some((Cause::Killed, format!("it had got {} earlier, and worked on", signal_from(sent)))),
+        Note::SurvivedSignal(sent) => {
+            Some((Cause::Killed, format!("it had got {} earlier, and worked on", signal_from(sent))))
+        }
         _ => None,
     }
 }
@@ -75,18 +85,25 @@ fn of_end(first: &Hypothesis, process: Watched) -> Vec<(Cause, &'static str)> {
     let has_note = |is_it: fn(&Note) -> bool| first.notes.iter().any(is_it);
     let other = match first.cause {
         Cause::Killed
-            if !has_sender && first.origin.signal == Some(SIGKILL) && !process.observer.covered(&SourceKind::KernelLog) =>
+            if !has_sender
+                && first.origin.signal == Some(SIGKILL)
+                && !process.observer.covered(&SourceKind::KernelLog) =>
         {
             (Cause::OutOfMemory, "the OOM killer sends SIGKILL, and the kernel's log was not watched")
         }
-        Cause::BusError if first.crash().is_none_or(|crash| crash.mapping.is_none()) => {
-            (Cause::SharedMemoryExhausted, "a full /dev/shm or /tmp gives SIGBUS, and the faulting address was not seen")
-        }
+        Cause::BusError if first.crash().is_none_or(|crash| crash.mapping.is_none()) => (
+            Cause::SharedMemoryExhausted,
+            "a full /dev/shm or /tmp gives SIGBUS, and the faulting address was not seen",
+        ),
         _ if has_note(|note| matches!(note, Note::RefusedWrite(_))) => {
             (Cause::SegmentationFault, "the pointer may have been null for another reason")
         }
         _ if has_note(|note| matches!(note, Note::LostMessage)) => abort_or_error(first),
-        _ if first.basis != Basis::Stated && first.crash().is_some() && process.rank.exit_code.is_some() && first.words.is_none() => {
+        _ if first.basis != Basis::Stated
+            && first.crash().is_some()
+            && process.rank.exit_code.is_some()
+            && first.words.is_none() =>
+        {
             (Cause::ApplicationError, "it may have handled the signal, and exited for another reason")
         }
         _ => return Vec::new(),
@@ -96,7 +113,8 @@ fn of_end(first: &Hypothesis, process: Watched) -> Vec<(Cause, &'static str)> {
 
 fn of_stop(first: &Hypothesis, stop: &Stop) -> Vec<(Cause, &'static str)> {
     let why = "the scheduler gave no reason here, and its accounting would";
-    let unexplained = stop.statement.is_none() && stop.signal.is_some_and(|signal| signal.sent.role == SenderRole::Scheduler);
+    let unexplained = stop.statement.is_none()
+        && stop.signal.is_some_and(|signal| signal.sent.role == SenderRole::Scheduler);
     match first.cause {
         Cause::OutOfMemory if unexplained => vec![(Cause::Cancelled, "a cancel sends the same signals")],
         Cause::Cancelled if unexplained && first.basis == Basis::Circumstantial => {
@@ -124,11 +142,20 @@ fn of_message(facts: &Facts, first: &Hypothesis, printed: &Printed) -> Vec<(Caus
             (Cause::TimeLimit, "so does a scheduler, at a limit or on a cancel"),
         ]),
         (Cause::BusError, _) => all.extend([
-            (Cause::SharedMemoryExhausted, "in MPI jobs, a full /dev/shm or /tmp is the commonest reason for SIGBUS"),
-            (Cause::StorageError, "the program or a mapped file was replaced, cut short or lost while in use"),
+            (
+                Cause::SharedMemoryExhausted,
+                "in MPI jobs, a full /dev/shm or /tmp is the commonest reason for SIGBUS",
+            ),
+            (
+                Cause::StorageError,
+                "the program or a mapped file was replaced, cut short or lost while in use",
+            ),
         ]),
         (Cause::SharedMemoryExhausted, _) if printed.finding.cause == Cause::BusError => {
-            all.push((Cause::BusError, "the segment's file may have been cut short or removed by a clean-up script"));
+            all.push((
+                Cause::BusError,
+                "the segment's file may have been cut short or removed by a clean-up script",
+            ));
         }
         (Cause::NodeFailure, _) if printed.voice == Voice::Launcher => {
             all.push((Cause::OutOfMemory, "the OOM killer can take the daemon"));

@@ -15,10 +15,15 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
     let first = &ranking.first;
     let mut lines = later_faults(ranking);
     lines.extend(teardown(facts, ranking));
-    let stop = ranking.all.iter().find(|other| other.is_stop()).filter(|_| !matches!(first.event, Event::Stop(_) | Event::LostNode { .. }));
+    let stop = ranking
+        .all
+        .iter()
+        .find(|other| other.is_stop())
+        .filter(|_| !matches!(first.event, Event::Stop(_) | Event::LostNode { .. }));
     lines.extend(stop.map(|stop| match stop.cause {
         Cause::TimeLimit => "the job then hung until its time limit".to_owned(),
-        _ => format!("the job was then ended: {}", report::words(&stop.cause)),
+        Cause::Cancelled | Cause::Preempted | Cause::Killed => format!("the job was then {}", stop.cause),
+_ => format!("the job was then ended: {}", report::words(&stop.cause)),
     }));
     lines.extend(peers_errors(facts, first));
     // Whoever watched the ranks knows better than the output which of them were victims.
@@ -45,30 +50,40 @@ fn later_faults(ranking: &Ranking) -> Vec<String> {
             && !other.surely_before(first, 0)
     };
     ranking.all.iter().filter(is_later).for_each(|other| *counts.entry(&other.cause).or_default() += 1);
-    let line = |(cause, count)| format!("{} failed too: {}", units::count(count, "rank"), report::words(cause));
+    let line =
+        |(cause, count)| format!("{} failed too: {}", units::count(count, "rank"), report::words(cause));
     counts.into_iter().map(line).collect()
 }
 
 fn teardown(facts: &Facts, ranking: &Ranking) -> Vec<String> {
     let (origin, scope) = (&ranking.placement.origin, &ranking.placement.scope);
-    let is_other = |process: &&Watched| Some(process.rank.pid) != origin.pid || process.observer.host != origin.host;
+    let is_other =
+        |process: &&Watched| Some(process.rank.pid) != origin.pid || process.observer.host != origin.host;
     let (mut stopped, mut running, mut gave_up) = (BTreeMap::<&str, u64>::new(), 0, 0);
     for process in facts.ranks.iter().filter(is_other) {
         let rank = process.rank;
         running += u64::from(process.is_running());
-        if let Some(sent) = process.teardown().filter(|_| rank.crash.as_ref().is_none_or(|crash| rank.signal != Some(crash.signal))) {
+        if let Some(sent) = process
+            .teardown()
+            .filter(|_| rank.crash.as_ref().is_none_or(|crash| rank.signal != Some(crash.signal)))
+        {
             let by = match sent.role {
                 SenderRole::Scheduler => "the scheduler",
                 SenderRole::Terminal => "the terminal",
                 _ => "the launcher",
             };
             *stopped.entry(by).or_default() += 1;
-        } else if rank.exit_code.is_some_and(|code| code != 0) && matches!(scope, Scope::OneRank | Scope::Node) {
+        } else if rank.exit_code.is_some_and(|code| code != 0)
+            && matches!(scope, Scope::OneRank | Scope::Node)
+        {
             gave_up += 1;
         }
     }
-    let mut lines: Vec<String> = stopped.into_iter().map(|(by, count)| format!("{} stopped by {by}", were(count, false))).collect();
-    lines.extend((gave_up > 0).then(|| format!("{} exited with an error afterwards", units::count(gave_up, "rank"))));
+    let mut lines: Vec<String> =
+        stopped.into_iter().map(|(by, count)| format!("{} stopped by {by}", were(count, false))).collect();
+    lines.extend(
+        (gave_up > 0).then(|| format!("{} exited with an error afterwards", units::count(gave_up, "rank"))),
+    );
     let verb = if running == 1 { "is" } else { "are" };
     lines.extend((running > 0).then(|| format!("{} {verb} still running", units::count(running, "rank"))));
     lines
@@ -84,7 +99,8 @@ fn messages(count: u64, finding: &Finding) -> u64 {
 
 fn peers_errors(facts: &Facts, first: &Hypothesis) -> Vec<String> {
     let mut counts: BTreeMap<&str, (u64, bool)> = BTreeMap::new();
-    let follows = |line: &&Finding| line.voice == Voice::Peer && line.cause != first.cause && !is_cited(first, line);
+    let follows =
+        |line: &&Finding| line.voice == Voice::Peer && line.cause != first.cause && !is_cited(first, line);
     for finding in facts.log.findings.iter().filter(follows) {
         let has_name = finding.weight == Weight::Clue || finding.cause == Cause::Unknown;
         let name = finding.says.as_deref().filter(|_| has_name).unwrap_or("errors about a lost peer");
@@ -113,18 +129,26 @@ fn printed_teardown(ranking: &Ranking) -> Vec<String> {
     let mut lines = Vec::new();
 
     let was_stopped = |(other, finding): &(&Hypothesis, &Finding)| {
-        other.cause == Cause::Killed && finding.signal.is_some() && (first.cause != Cause::Killed || other.tier == Tier::Teardown)
+        other.cause == Cause::Killed
+            && finding.signal.is_some()
+            && (first.cause != Cause::Killed || other.tier == Tier::Teardown)
     };
     let stopped: Vec<&Finding> = others.clone().filter(was_stopped).map(|(_, finding)| finding).collect();
     if !stopped.is_empty() {
         lines.push(format!("{} stopped in the teardown", how_many(&stopped)));
         let victim = stopped.iter().find(|victim| victim.voice == Voice::Process);
-        lines.extend(victim.map(|victim| format!("the backtrace at line {} is such a victim's, not the crash site", victim.line)));
+        lines.extend(victim.map(|victim| {
+            format!("the backtrace at line {} is such a victim's, not the crash site", victim.line)
+        }));
     }
 
     let blamed = others.clone().find_map(|(other, finding)| {
-        let is_victim = other.cause != first.cause && other.tier > Tier::Fault && first.lines.iter().all(|line| line.rank != finding.rank);
-        finding.rank.filter(|&rank| finding.speaker == Speaker::Mpirun && is_victim && first.origin.rank != Some(rank))
+        let is_victim = other.cause != first.cause
+            && other.tier > Tier::Fault
+            && first.lines.iter().all(|line| line.rank != finding.rank);
+        finding.rank.filter(|&rank| {
+            finding.speaker == Speaker::Mpirun && is_victim && first.origin.rank != Some(rank)
+        })
     });
     lines.extend(blamed.map(|rank| format!("mpirun blames rank {rank}, which was not the first to fail")));
 

@@ -34,7 +34,10 @@ fn against_cpus(observer: &Observer, cpu: &Comparison, frame: &Frame) -> Vec<Str
     if instruction.needs.is_empty() {
         return vec![format!("`{text}` needs no CPU extension that is known to be missing anywhere")];
     }
-    let function = frame.function.as_ref().map_or_else(|| brief_frame(frame), |name| format!("{name} ({})", module_name(frame)));
+    let function = frame
+        .function
+        .as_ref()
+        .map_or_else(|| brief_frame(frame), |name| format!("{name} ({})", module_name(frame)));
     let needs = format!("`{text}` in {function} needs {}", instruction.needs.join(" and "));
     let host = observer.host.as_deref().map_or("this node", hostlist::short_name);
     let model = observer.node.as_ref().and_then(|node| node.cpu.as_ref());

@@ -18,7 +18,9 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<Evidence> {
     all.extend(first.lines.iter().map(|finding| line(finding)));
     if let Some(Watched { observer, .. }) = first.process {
         all.extend(first.notes.iter().filter_map(|note| of_note(facts, observer, note)));
-        all.extend(crash::remarks(facts, observer, first).into_iter().map(|text| seen(facts, observer, None, text)));
+        all.extend(
+            crash::remarks(facts, observer, first).into_iter().map(|text| seen(facts, observer, None, text)),
+        );
     }
     all.extend(first.notes.iter().filter_map(waiting).map(remark));
     match &ranking.placement.who {
@@ -30,14 +32,26 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<Evidence> {
         _ => {}
     }
     // A worker that was OOM-killed, and that the launch got over.
-    let survived = ranking.all.iter().find(|other| other.tier == Tier::Stalled && other.cause == Cause::OutOfMemory);
-    all.extend(survived.filter(|_| first.cause != Cause::OutOfMemory).into_iter().flat_map(|kill| of_event(facts, kill)));
+    let survived =
+        ranking.all.iter().find(|other| other.tier == Tier::Stalled && other.cause == Cause::OutOfMemory);
+    all.extend(
+        survived
+            .filter(|_| first.cause != Cause::OutOfMemory)
+            .into_iter()
+            .flat_map(|kill| of_event(facts, kill)),
+    );
     all
 }
 
 pub fn line(finding: &Finding) -> Evidence {
     let line = Some(finding.line).filter(|&line| line > 0);
-    Evidence { text: finding.text.clone(), at_us: None, host: finding.host.clone(), file: finding.file.clone(), line }
+    Evidence {
+        text: finding.text.clone(),
+        at_us: None,
+        host: finding.host.clone(),
+        file: finding.file.clone(),
+        line,
+    }
 }
 
 /// A fact that continues the one before it.
@@ -54,16 +68,26 @@ fn seen(facts: &Facts, observer: &Observer, at_us: Option<i64>, text: String) ->
 fn of_event(facts: &Facts, first: &Hypothesis) -> Vec<Evidence> {
     match (&first.event, first.process) {
         (Event::End { .. }, Some(process)) => of_end(first, process),
-        (Event::OomKill { observer, kill }, _) => vec![seen(facts, observer, Some(kill.at_us), memory::kill(kill))],
+        (Event::OomKill { observer, kill }, _) => {
+            vec![seen(facts, observer, Some(kill.at_us), memory::kill(kill))]
+        }
         (Event::Stop(stop), _) => of_stop(facts, stop),
         (Event::LostNode { hosts, gone, stop }, _) => {
-            let mut all: Vec<Evidence> = gone.iter().take(MAX_LOST_NODES).map(|peer| last_heard(peer)).collect();
+            let mut all: Vec<Evidence> =
+                gone.iter().take(MAX_LOST_NODES).map(|peer| last_heard(peer)).collect();
             all.extend(stop.iter().flat_map(|(_, stop)| of_stop(facts, stop)));
-            all.extend(hosts.first().filter(|_| gone.is_empty()).map(|host| remark(format!("{host} alone has not reported"))));
+            all.extend(
+                hosts
+                    .first()
+                    .filter(|_| gone.is_empty())
+                    .map(|host| remark(format!("{host} alone has not reported"))),
+            );
             all
         }
         (Event::UnheardAbort { code }, _) => {
-            vec![remark(format!("the launcher stopped every rank, though none had failed, and exited with code {code}"))]
+            vec![remark(format!(
+                "the launcher stopped every rank, though none had failed, and exited with code {code}"
+            ))]
         }
         _ => Vec::new(),
     }
@@ -76,7 +100,9 @@ fn of_end(first: &Hypothesis, Watched { observer, rank }: Watched) -> Vec<Eviden
             format!("took {}, and then {}", signals::name(crash.signal), phrases::end(rank))
         }
         (None, Some(sent)) if first.cause == Cause::Killed => format!("got {}", signal_from(sent)),
-        _ if first.tier == Tier::Fault && rank.told_to_stop.is_some() => "was stopped after it had given up".to_owned(),
+        _ if first.tier == Tier::Fault && rank.told_to_stop.is_some() => {
+            "was stopped after it had given up".to_owned()
+        }
         _ => phrases::end(rank),
     };
     let text = format!("{} {end}", phrases::process(rank.pid, rank.command.as_deref()));
@@ -99,16 +125,32 @@ fn of_stop(facts: &Facts, stop: &Stop) -> Vec<Evidence> {
             Some("slurm_script") => "the job's script",
             Some(name) => name,
         };
-        seen(facts, signal.observer, Some(signal.sent.at_us), format!("{target} got {}", signal_from(signal.sent)))
+        seen(
+            facts,
+            signal.observer,
+            Some(signal.sent.at_us),
+            format!("{target} got {}", signal_from(signal.sent)),
+        )
     });
     let statement = stop.statement.map(|(observer, end)| seen(facts, observer, None, end.text.clone()));
-    let limit = stop.exceeded_bytes.map(|limit| remark(format!("the job was over its limit of {}", units::bytes(limit))));
+    let limit = stop
+        .exceeded_bytes
+        .map(|limit| remark(format!("the job was over its limit of {}", units::bytes(limit))));
     [signal, statement, limit].into_iter().flatten().collect()
 }
 
 fn last_heard(peer: &Peer) -> Evidence {
-    let text = if peer.state == PeerState::Rebooted { "the node has rebooted since" } else { "its agent's last heartbeat" };
-    Evidence { text: text.to_owned(), at_us: peer.last_heard_us, host: Some(peer.host.clone()), ..Evidence::default() }
+    let text = if peer.state == PeerState::Rebooted {
+        "the node has rebooted since"
+    } else {
+        "its agent's last heartbeat"
+    };
+    Evidence {
+        text: text.to_owned(),
+        at_us: peer.last_heard_us,
+        host: Some(peer.host.clone()),
+        ..Evidence::default()
+    }
 }
 
 fn of_note(facts: &Facts, observer: &Observer, note: &Note) -> Option<Evidence> {
@@ -116,7 +158,12 @@ fn of_note(facts: &Facts, observer: &Observer, note: &Note) -> Option<Evidence> 
         Note::Hardware(event) => seen(facts, observer, Some(event.at_us), event.text.clone()),
         Note::RefusedWrite(limit) => {
             let limit = units::bytes(*limit);
-            seen(facts, observer, None, format!("the C library wrote to a null pointer, under an address-space limit of {limit}"))
+            seen(
+                facts,
+                observer,
+                None,
+                format!("the C library wrote to a null pointer, under an address-space limit of {limit}"),
+            )
         }
         _ => return None,
     })
@@ -125,6 +172,10 @@ fn of_note(facts: &Facts, observer: &Observer, note: &Note) -> Option<Evidence> 
 fn waiting(note: &Note) -> Option<String> {
     let Note::InFinalize(ranks) = note else { return None };
     let numbers = hostlist::ranges(ranks.iter().filter_map(|process| process.rank.rank));
-    let who = format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, escape::clip(&numbers, MAX_RANGES_CHARS));
+    let who = format!(
+        "{} {}",
+        if ranks.len() == 1 { "rank" } else { "ranks" },
+        escape::clip(&numbers, MAX_RANGES_CHARS)
+    );
     Some(format!("{who} then waited in MPI_Finalize, while the others waited in other MPI calls"))
 }

@@ -22,9 +22,11 @@ use crate::thresholds::MAX_CITED_LINES;
 pub fn verdict(facts: &Facts, ranking: &Ranking, confidence: Confidence, advice: Advice) -> Verdict {
     let Ranking { first, placement, .. } = ranking;
     let alternatives = alternatives::all(facts, ranking);
-    let is_open = |cause: Cause| first.cause != cause && alternatives.iter().all(|other| other.cause != cause);
+    let is_open =
+        |cause: Cause| first.cause != cause && alternatives.iter().all(|other| other.cause != cause);
     let at_us = time(first);
-    let python = first.notes.iter().flat_map(|note| if let Note::PythonFrames(frames) = note { *frames } else { &[] });
+    let python =
+        first.notes.iter().flat_map(|note| if let Note::PythonFrames(frames) = note { *frames } else { &[] });
     let crash = first.crash().filter(|crash| !crash.frames.is_empty());
     Verdict {
         cause: first.cause.clone(),
@@ -52,7 +54,9 @@ pub fn verdict(facts: &Facts, ranking: &Ranking, confidence: Confidence, advice:
 
 /// No failure. For output alone, with the alarming lines that were seen and found harmless.
 pub fn no_failure(facts: &Facts) -> Verdict {
-    let is_alarming = |finding: &&Finding| facts.watchers.is_empty() && matches!(finding.weight, Weight::Clue | Weight::Error);
+    let is_alarming = |finding: &&Finding| {
+        facts.watchers.is_empty() && matches!(finding.weight, Weight::Clue | Weight::Error)
+    };
     let mut noted: Vec<&Finding> = Vec::new();
     for finding in facts.log.findings.iter().filter(is_alarming) {
         let is_new = noted.iter().all(|known| known.pattern != finding.pattern && known.line != finding.line);
@@ -60,13 +64,16 @@ pub fn no_failure(facts: &Facts) -> Verdict {
             noted.push(finding);
         }
     }
-    let silent = "a job that is killed with SIGKILL prints nothing: if this one ended early, ask the scheduler why";
+    let silent =
+        "a job that is killed with SIGKILL prints nothing: if this one ended early, ask the scheduler why";
     Verdict {
         cause: Cause::None,
         confidence: Confidence::Likely,
         summary: "no failure shows".to_owned(),
         evidence: noted.into_iter().map(evidence::line).collect(),
-        gaps: Vec::from_iter((facts.watchers.is_empty() && facts.log.run == Run::Unknown).then(|| silent.to_owned())),
+        gaps: Vec::from_iter(
+            (facts.watchers.is_empty() && facts.log.run == Run::Unknown).then(|| silent.to_owned()),
+        ),
         ..Verdict::default()
     }
 }
@@ -74,7 +81,9 @@ pub fn no_failure(facts: &Facts) -> Verdict {
 fn time(first: &Hypothesis) -> Option<i64> {
     match &first.event {
         Event::Stop(stop) => Some(stop.signal?.moment.at_us),
-        Event::LostNode { gone, .. } if !gone.is_empty() => gone.iter().filter_map(|peer| peer.last_heard_us).min(),
+        Event::LostNode { gone, .. } if !gone.is_empty() => {
+            gone.iter().filter_map(|peer| peer.last_heard_us).min()
+        }
         _ => Some(first.moment?.at_us),
     }
 }
@@ -82,7 +91,9 @@ fn time(first: &Hypothesis) -> Option<i64> {
 fn is_witnessed(first: &Hypothesis) -> bool {
     let is_agent = |observer: &Observer| observer.kind == ObserverKind::Agent;
     match &first.event {
-        Event::End { .. } => first.tier != Tier::Fault && first.process.is_some_and(|process| is_agent(process.observer)),
+        Event::End { .. } => {
+            first.tier != Tier::Fault && first.process.is_some_and(|process| is_agent(process.observer))
+        }
         Event::OomKill { observer, .. } => is_agent(observer),
         Event::Stop(stop) => stop.signal.is_some_and(|signal| is_agent(signal.observer)),
         Event::LostNode { gone, .. } => !gone.is_empty(),

@@ -9,7 +9,9 @@ pub const MAX_RANGES_CHARS: usize = 40;
 
 /// `pid 8812 (solver)`.
 pub fn process(pid: u32, command: Option<&str>) -> String {
-    command.filter(|name| !name.is_empty()).map_or_else(|| format!("pid {pid}"), |name| format!("pid {pid} ({name})"))
+    command
+        .filter(|name| !name.is_empty())
+        .map_or_else(|| format!("pid {pid}"), |name| format!("pid {pid} ({name})"))
 }
 
 /// `died of SIGSEGV`, `exited with code 3`.

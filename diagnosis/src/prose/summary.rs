@@ -23,14 +23,17 @@ pub fn of(facts: &Facts, ranking: &Ranking) -> String {
         }
     }
     let host = placement.origin.host.as_deref().map_or("a node", hostlist::short_name);
-    escape::clip(&clause.replace("{host}", host).replace("{who}", &subject(first, placement)), MAX_CHARS).into_owned()
+    escape::clip(&clause.replace("{host}", host).replace("{who}", &subject(first, placement)), MAX_CHARS)
+        .into_owned()
 }
 
 fn subject(first: &Hypothesis, placement: &Placement) -> String {
     let origin = &placement.origin;
     let command = match first.event {
         Event::End { .. } => first.process.and_then(|process| process.rank.command.as_deref()),
-        Event::OomKill { kill, .. } => first.process.and_then(|process| process.rank.command.as_deref()).or(kill.command.as_deref()),
+        Event::OomKill { kill, .. } => {
+            first.process.and_then(|process| process.rank.command.as_deref()).or(kill.command.as_deref())
+        }
         _ => None,
     };
     match placement.who {
@@ -39,14 +42,20 @@ fn subject(first: &Hypothesis, placement: &Placement) -> String {
             _ => report::process(origin),
         },
         Who::All(count) => format!("all {}", units::count(count, "rank")),
-        Who::Tie(count) => match placement.tied_ranks.as_ref().filter(|ranges| ranges.len() <= MAX_RANGES_CHARS) {
-            Some(ranges) => format!("ranks {ranges}"),
-            None => units::count(count, "rank"),
-        },
+        Who::Tie(count) => {
+            match placement.tied_ranks.as_ref().filter(|ranges| ranges.len() <= MAX_RANGES_CHARS) {
+                Some(ranges) => format!("ranks {ranges}"),
+                None => units::count(count, "rank"),
+            }
+        }
         Who::Several { count, at_least } => {
             let bound = if at_least { "at least " } else { "" };
             if origin.rank.is_some() || origin.pid.is_some() {
-                return format!("{} and {bound}{}", report::process(origin), units::count(count - 1, "other"));
+                return format!(
+                    "{} and {bound}{}",
+                    report::process(origin),
+                    units::count(count - 1, "other")
+                );
             }
             let has_ranks = first.printed().is_some_and(|printed| !printed.ranks.is_empty());
             let place = origin.host.as_deref().map(|host| format!(" on {}", hostlist::short_name(host)));
@@ -87,7 +96,9 @@ fn by_event(facts: &Facts, first: &Hypothesis) -> String {
             format!("a rank may have met a fatal MPI error of class {code}")
         }
         (Event::UnheardAbort { code }, _) => format!("a rank may have called MPI_Abort with code {code}"),
-        (Event::Nothing, _) if facts.sees_every_end => "its ranks were stopped, though none had failed".into(),
+        (Event::Nothing, _) if facts.sees_every_end => {
+            "its ranks were stopped, though none had failed".into()
+        }
         (Event::Nothing, _) => "ranks were stopped, and the first fault is not among those seen".into(),
         _ => by_cause(first, &first.origin),
     }
@@ -109,7 +120,9 @@ fn of_stop(cause: &Cause, stop: &Stop) -> String {
 
 fn of_end(first: &Hypothesis, Watched { rank, .. }: Watched) -> String {
     let from_note = first.notes.iter().find_map(|note| match note {
-        Note::Filled { filesystem, .. } => Some(format!("{{who}} took a bus error: {} is full", filesystem.path)),
+        Note::Filled { filesystem, .. } => {
+            Some(format!("{{who}} took a bus error: {} is full", filesystem.path))
+        }
         Note::RefusedWrite(_) => Some("{who} wrote to memory that it had been refused".into()),
         Note::Hardware(_) if first.cause == Cause::GpuError => Some("{who} failed after a GPU error".into()),
         _ => None,
@@ -119,7 +132,9 @@ fn of_end(first: &Hypothesis, Watched { rank, .. }: Watched) -> String {
     from_note.unwrap_or_else(|| match (&first.cause, sender.or(rank.killed_by.as_ref())) {
         (Cause::HardwareError, _) if is_bare => "{who} was killed by an uncorrected memory error".into(),
         (Cause::MissingFinalize, _) => "{who} exited without calling MPI_Finalize".into(),
-        (Cause::Killed, Some(sent)) if sent.signal != SIGPIPE => format!("{{who}} was killed by {}", signal_from(sent)),
+        (Cause::Killed, Some(sent)) if sent.signal != SIGPIPE => {
+            format!("{{who}} was killed by {}", signal_from(sent))
+        }
         (Cause::SharedMemoryExhausted, _) if is_bare => "{who} took a bus error in shared memory".into(),
         (Cause::TimeLimit, _) if is_bare => "{who} ran out of CPU time".into(),
         (Cause::ResourceLimit, _) if is_bare => "{who} wrote a file past the size limit".into(),

@@ -83,4 +83,3 @@ pub(super) fn job_name(job: &Job) -> Option<String> {
         None => id.clone(),
     })
 }
-

@@ -9,6 +9,8 @@ use crate::{escape, units};
 
 const WIDTH: usize = 110;
 const LABEL_WIDTH: usize = 13;
+/// Few facts leave room for a long reason.
+const EVIDENCE_LINES: usize = 18;
 const MAX_FRAMES: usize = 6;
 
 /// The report, ending in a line break. Every word from the job is escaped.
@@ -22,7 +24,8 @@ pub fn text(record: &Record, options: &Options) -> String {
         _ => vec![Item::new("", &texts.join(between), 3)],
     };
 
-    let evidence = verdict.evidence.iter().map(|fact| Item::new(&source(fact, options), &fact.text, 6));
+    let lines = (EVIDENCE_LINES / verdict.evidence.len().max(1)).clamp(3, 6);
+    let evidence = verdict.evidence.iter().map(|fact| Item::new(&source(fact, options), &fact.text, lines));
     row(if verdict.cause == Cause::None { "noted" } else { "evidence" }, 6, evidence.collect());
     row("tied", 1, plain(tie(verdict).as_slice()));
     row("stack", usize::MAX, stack(verdict));

@@ -39,7 +39,8 @@ fn node(number: u32, flags: &str, crash: Option<Crash>) -> Observer {
 fn told(cause: Cause, nodes: &[Observer]) -> (Verdict, String) {
     let verdict = crate::diagnose(&Record::new("1", nodes.to_vec()));
     assert_eq!((&verdict.cause, verdict.origin.rank), (&cause, Some(0)));
-    let evidence = verdict.evidence.iter().skip(1).map(|fact| fact.text.as_str()).collect::<Vec<_>>().join("\n");
+    let evidence =
+        verdict.evidence.iter().skip(1).map(|fact| fact.text.as_str()).collect::<Vec<_>>().join("\n");
     (verdict, evidence)
 }
 
@@ -121,7 +122,11 @@ fn a_trap_is_no_cpu_mismatch() {
 #[test]
 fn a_crash_that_follows_from_another_cause_gives_its_place_but_no_advice_on_the_code() {
     let mut nodes = [node(0, "", Some(crash(SIGBUS, CrashKind::Unclassified, &[])))];
-    nodes[0].filesystems.push(Filesystem { size_bytes: MIB, at_fault_bytes: Some(MIB), ..Filesystem::default() });
+    nodes[0].filesystems.push(Filesystem {
+        size_bytes: MIB,
+        at_fault_bytes: Some(MIB),
+        ..Filesystem::default()
+    });
     let (verdict, _) = told(Cause::SharedMemoryExhausted, &nodes);
     assert_eq!((verdict.origin.line, verdict.advice.len()), (Some(7), 1));
     assert!(!verdict.advice[0].contains("a.c"), "{:?}", verdict.advice);

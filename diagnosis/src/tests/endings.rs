@@ -3,7 +3,7 @@ use firstfault_record::{EndReason, JobMemory, Peer, PeerState, SchedulerEnd, Sto
 use super::*;
 
 impl Story {
-    fn is_signalled(&mut self, at_us: i64, signal: i32, reason: Option<EndReason>) {
+    pub fn is_signalled(&mut self, at_us: i64, signal: i32, reason: Option<EndReason>) {
         let sent = sent(at_us, signal, SenderRole::Scheduler).unwrap();
         self.nodes[0].stops.push(Stop { target: "job.sh".into(), head: true, sent });
         self.nodes[0].scheduler_end = reason.map(|reason| SchedulerEnd { reason, text: "banner".into() });
@@ -13,7 +13,7 @@ impl Story {
         self.nodes.iter_mut().for_each(|node| node.job.scheduler = Some(scheduler.clone()));
     }
 
-    fn loses_touch_with_n3(&mut self, state: PeerState) {
+    pub fn loses_touch_with_n3(&mut self, state: PeerState) {
         self.nodes.pop();
         let peers = vec![Peer { host: "n3".into(), state, last_heard_us: Some(T - 30 * SECOND) }];
         self.others.push(Observer {

@@ -3,7 +3,7 @@ use firstfault_record::{Detail, FaultMapping, Filesystem, MemoryLimit, MemoryUse
 use super::*;
 
 /// Rank 2 is killed with 900 MiB charged on its node, `shared` of it in tmpfs.
-fn oom_story(shared: u64) -> Story {
+pub fn oom_story(shared: u64) -> Story {
     let mut story = Story::new();
     story.ends(2, T, Some(9), None);
     let charged = MemoryUse {
@@ -25,7 +25,7 @@ fn oom_story(shared: u64) -> Story {
     story
 }
 
-fn grows(rank: &mut Rank, megabytes: &[u64]) {
+pub fn grows(rank: &mut Rank, megabytes: &[u64]) {
     rank.rss.points = megabytes.iter().zip(0..).map(|(size, second)| (second * 1000, size * MIB)).collect();
     rank.peak_rss_bytes = rank.rss.last();
 }

@@ -1,10 +1,14 @@
 //! Verdicts on made-up launches of six ranks, two to each of three nodes.
 
 mod crashes;
+mod confidence;
 mod endings;
 mod first_faults;
 mod memory;
 mod properties;
+mod reasons;
+mod retry;
+mod scale;
 
 use firstfault_record::{
     Cause, Clock, Confidence, Coverage, Crash, Job, Launch, Node, Observer, ObserverKind, Rank, Record,

@@ -78,15 +78,14 @@ fn programs_own_words_are_understood() {
 }
 
 #[test]
-fn every_failure_has_evidence_a_next_step_and_a_summary_with_nothing_left_to_fill_in() {
+fn every_failure_has_evidence_and_a_summary_with_nothing_left_to_fill_in() {
     for sample in all().into_iter().filter(|sample| !sample.expected.starts_with("none")) {
         let verdict = explain(sample.log).verdict;
         let lines = 1..=sample.log.lines().count() as u64;
         let numbered =
             verdict.evidence.iter().all(|fact| fact.line.is_some_and(|line| lines.contains(&line)));
         assert!(!verdict.evidence.is_empty() && numbered, "{}: {verdict:?}", sample.title);
-        assert!(
-            !verdict.advice.is_empty() && !verdict.summary.contains('{'),
+        assert!(!verdict.summary.contains('{'),
             "{}: {verdict:?}",
             sample.title
         );

@@ -5,8 +5,8 @@
 
 use firstfault_record::{Cause, Confidence, Finding, Frame, Voice, Weight};
 
-use crate::hypotheses::hypothesis::is_vague;
 use crate::facts::log::{Log, end, holds, same_process};
+use crate::hypotheses::hypothesis::is_vague;
 use crate::thresholds::JUST_AFTER_BYTES;
 
 #[derive(Clone)]

@@ -27,15 +27,9 @@ pub struct Culprit<'a> {
 }
 
 impl<'a> Culprit<'a> {
-    pub fn find(
-        log: &'a Log,
-        claims: &[(Tier, Claim<'a>)],
-        tier: Tier,
-        claim: &Claim<'a>,
-    ) -> Self {
+    pub fn find(log: &'a Log, claims: &[(Tier, Claim<'a>)], tier: Tier, claim: &Claim<'a>) -> Self {
         let finding = claim.finding;
-        let in_play =
-            || claims.iter().filter(|(tier, _)| *tier < Tier::Teardown).map(|(_, claim)| claim);
+        let in_play = || claims.iter().filter(|(tier, _)| *tier < Tier::Teardown).map(|(_, claim)| claim);
         let mut culprit = Self::default();
         match tier {
             Tier::PeerGone => culprit.origin = named_by_peers(log),

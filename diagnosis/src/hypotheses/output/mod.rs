@@ -64,7 +64,12 @@ pub fn messages<'h, 'a>(all: &'h [Hypothesis<'a>]) -> &'h [Hypothesis<'a>] {
 }
 
 /// The lines that prove a claim, in their order.
-fn proof<'a>(claims: &Claims<'a>, tier: Tier, claim: &Claim<'a>, report: Option<&'a Finding>) -> Vec<&'a Finding> {
+fn proof<'a>(
+    claims: &Claims<'a>,
+    tier: Tier,
+    claim: &Claim<'a>,
+    report: Option<&'a Finding>,
+) -> Vec<&'a Finding> {
     let agree = claims.iter().filter(|(other_tier, other)| {
         other.cause == claim.cause && (*other_tier < Tier::Teardown || tier == Tier::Teardown)
     });
@@ -76,7 +81,8 @@ fn proof<'a>(claims: &Claims<'a>, tier: Tier, claim: &Claim<'a>, report: Option<
                 && !known.text.contains(&finding.text)
                 && !finding.text.contains(&known.text)
         };
-        let says_more = proof.len() < 2 || finding.confidence > Confidence::Possible || report == Some(finding);
+        let says_more =
+            proof.len() < 2 || finding.confidence > Confidence::Possible || report == Some(finding);
         if proof.len() < MAX_CITED_LINES && says_more && proof.iter().all(adds) {
             proof.push(finding);
         }

@@ -29,8 +29,7 @@ pub fn claims(log: &Log) -> (Vec<(Tier, Claim<'_>)>, bool) {
             Tier::Teardown => claim.cause == Cause::Unknown || claim.cause == Cause::Killed,
             _ => false,
         };
-        let asked_to_stop =
-            matches!(tier, Tier::Doubtful) && weak && claim.finding.signal != Some(SIGKILL);
+        let asked_to_stop = matches!(tier, Tier::Doubtful) && weak && claim.finding.signal != Some(SIGKILL);
         (*tier, weak, asked_to_stop, *tier == Tier::Teardown && claim.cause == Cause::Unknown)
     });
     (ranked, all.iter().any(|claim| ranker.proves_failure(claim)))
@@ -95,7 +94,9 @@ impl Ranker<'_> {
             // The kernel's log covers every job of the node, so it yields to a crash in this one.
             Voice::Kernel if struck && !self.crashed_elsewhere(finding) => Tier::Struck,
             Voice::Kernel if struck => Tier::Overtaken,
-            Voice::Kernel if claim.cause == Cause::GpuError && self.is_of_another_job(finding) => Tier::Doubtful,
+            Voice::Kernel if claim.cause == Cause::GpuError && self.is_of_another_job(finding) => {
+                Tier::Doubtful
+            }
             _ if self.stop.is_some_and(|stop| precedes(stop, finding)) || self.is_victim(claim) => {
                 Tier::Teardown
             }

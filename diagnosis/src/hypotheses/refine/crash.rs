@@ -15,11 +15,16 @@ pub fn describe<'a>(facts: &'a Facts, process: Watched<'a>, first: &mut Hypothes
         first.stack = frames.to_vec();
         add_python_frames(facts, process, crash, first);
     }
-    let instruction = crash.instruction.as_ref().filter(|_| crash.signal == SIGILL && crash.kind != CrashKind::Trap);
-    first.notes.extend(instruction.map(|instruction| Note::Cpu(cpu::compare(facts.record, process.observer, instruction))));
+    let instruction =
+        crash.instruction.as_ref().filter(|_| crash.signal == SIGILL && crash.kind != CrashKind::Trap);
+    first.notes.extend(
+        instruction.map(|instruction| Note::Cpu(cpu::compare(facts.record, process.observer, instruction))),
+    );
 
     let limit = process.observer.job.limits.address_space_bytes;
-    if let Some(limit) = limit.filter(|_| first.cause == Cause::SegmentationFault && libc_wrote_to_null(crash)) {
+    if let Some(limit) =
+        limit.filter(|_| first.cause == Cause::SegmentationFault && libc_wrote_to_null(crash))
+    {
         first.narrow(Cause::AllocationFailed, Basis::Inferred);
         first.notes.push(Note::RefusedWrite(limit));
     }
@@ -29,7 +34,9 @@ pub fn describe<'a>(facts: &'a Facts, process: Watched<'a>, first: &mut Hypothes
             CrashKind::NullDereference => Some(Detail::NullDereference),
             CrashKind::StackOverflow => Some(Detail::StackOverflow),
             CrashKind::Trap => Some(Detail::Trap),
-            CrashKind::MissingInstruction if first.cpu().is_none_or(|cpu| !cpu.has_all) => Some(Detail::MissingInstruction),
+            CrashKind::MissingInstruction if first.cpu().is_none_or(|cpu| !cpu.has_all) => {
+                Some(Detail::MissingInstruction)
+            }
             _ => first.detail.take(),
         };
     }
@@ -52,10 +59,12 @@ fn add_python_frames<'a>(facts: &'a Facts, process: Watched, crash: &Crash, firs
 /// an unchecked `malloc`.
 fn libc_wrote_to_null(crash: &Crash) -> bool {
     let in_libc = crash.frames.first().is_some_and(|frame| {
-        frame.owner == CodeOwner::Library && frame.module.as_deref().is_some_and(|path| path.contains("/libc"))
+        frame.owner == CodeOwner::Library
+            && frame.module.as_deref().is_some_and(|path| path.contains("/libc"))
     });
     let stores = |text: &str| {
-        text.split(',').next().is_some_and(|target| target.contains('[')) && (text.contains("mov") || text.contains("stos"))
+        text.split(',').next().is_some_and(|target| target.contains('['))
+            && (text.contains("mov") || text.contains("stos"))
     };
     crash.kind == CrashKind::NullDereference
         && in_libc

@@ -20,10 +20,12 @@ pub fn explain<'a>(facts: &'a Facts, process: Watched<'a>, first: &mut Hypothesi
     });
     let names_it = |event: &MachineEvent| event.pid.is_some_and(|pid| process.has_pid(pid));
     let event = near.max_by_key(|event| (names_it(event), event.severe));
-    let bad_memory = first.crash().is_some_and(|crash| crash.signal == SIGBUS && MEMORY_ERROR_CODES.contains(&crash.code));
+    let bad_memory =
+        first.crash().is_some_and(|crash| crash.signal == SIGBUS && MEMORY_ERROR_CODES.contains(&crash.code));
     let machine_check = event.filter(|event| event.kind == MachineEventKind::MachineCheck && event.severe);
     if bad_memory || machine_check.is_some_and(names_it) {
-        (first.cause, first.basis, first.detail, first.words) = (Cause::HardwareError, Basis::Stated, None, None);
+        (first.cause, first.basis, first.detail, first.words) =
+            (Cause::HardwareError, Basis::Stated, None, None);
         return first.notes.extend(machine_check.map(Note::Hardware));
     }
     let Some(event) = event else { return };

@@ -8,12 +8,19 @@ use crate::facts::Facts;
 use crate::hypotheses::hypothesis::{Growth, Hypothesis, Memory, Note, RankMemory};
 use crate::thresholds::{GROWTH_SAMPLES, LARGE_RANK_RATIO};
 
-pub fn explain_kill<'a>(facts: &'a Facts, observer: &'a Observer, kill: &OomKill, first: &mut Hypothesis<'a>) {
+pub fn explain_kill<'a>(
+    facts: &'a Facts,
+    observer: &'a Observer,
+    kill: &OomKill,
+    first: &mut Hypothesis<'a>,
+) {
     let shared_bytes = kill.charged.shared_bytes.unwrap_or(0);
     let own_bytes = kill.charged.anonymous_bytes.unwrap_or(0).saturating_add(shared_bytes);
     let within_share = observer.job.limits.memory_bytes.is_none_or(|asked| own_bytes <= asked);
     let memory = match kill.others_bytes {
-        Some(others_bytes) if others_bytes > own_bytes && within_share => Some(Memory::OtherJobs { own_bytes, others_bytes }),
+        Some(others_bytes) if others_bytes > own_bytes && within_share => {
+            Some(Memory::OtherJobs { own_bytes, others_bytes })
+        }
         _ if shared_bytes > own_bytes / 2 => Some(Memory::Tmpfs { own_bytes, shared_bytes }),
         _ => compare_ranks(facts, observer, kill.limit_bytes).map(Memory::Ranks),
     };
@@ -23,7 +30,8 @@ pub fn explain_kill<'a>(facts: &'a Facts, observer: &'a Observer, kill: &OomKill
 /// For a job that its scheduler found over the limit, with no OOM kill.
 pub fn explain_polled<'a>(facts: &'a Facts, first: &mut Hypothesis<'a>) {
     let resident = |observer: &&&Observer| observer.ranks.iter().map(size).fold(0, u64::saturating_add);
-    let Some(&fullest) = facts.watchers.iter().max_by_key(resident).filter(|_| !facts.ranks.is_empty()) else {
+    let Some(&fullest) = facts.watchers.iter().max_by_key(resident).filter(|_| !facts.ranks.is_empty())
+    else {
         return;
     };
     first.origin.host.clone_from(&fullest.host);
@@ -62,7 +70,8 @@ fn growth(rank: &Rank, floor: u64) -> Option<Growth> {
     let points = &rank.rss.points;
     let most = points.iter().map(|&(_, held)| held).max()?;
     let top = points.iter().position(|&(_, held)| held == most)?;
-    let climb = points[..=top].windows(2).rev().take_while(|pair| pair[1].1 > pair[0].1 && pair[1].1 > floor).count();
+    let climb =
+        points[..=top].windows(2).rev().take_while(|pair| pair[1].1 > pair[0].1 && pair[1].1 > floor).count();
     let ((from_ms, from), (to_ms, to), (last_ms, _)) = (points[top - climb], points[top], *points.last()?);
     let span_ms = to_ms.saturating_sub(from_ms);
     let steady = climb >= GROWTH_SAMPLES
@@ -74,19 +83,23 @@ fn growth(rank: &Rank, floor: u64) -> Option<Growth> {
 /// Compares the ranks on the observer's host with the rest.
 fn compare_ranks<'a>(facts: &'a Facts, observer: &'a Observer, limit: Option<u64>) -> Option<RankMemory<'a>> {
     let local = facts.ranks.iter().filter(|process| process.observer.host == observer.host);
-    let largest = local.map(|process| process.rank).max_by_key(|rank| size(rank)).or(observer.script.as_ref())?;
+    let largest =
+        local.map(|process| process.rank).max_by_key(|rank| size(rank)).or(observer.script.as_ref())?;
     let others = facts.ranks.iter().map(|process| process.rank).filter(|rank| !std::ptr::eq(*rank, largest));
     let typical = median(others.map(size).filter(|&size| size > 0).collect());
     let bytes = size(largest);
-    let ratio = typical.map(|typical| bytes as f64 / typical as f64).filter(|&ratio| ratio >= LARGE_RANK_RATIO);
+    let ratio =
+        typical.map(|typical| bytes as f64 / typical as f64).filter(|&ratio| ratio >= LARGE_RANK_RATIO);
     let growth = growth(largest, typical.filter(|_| ratio.is_some()).unwrap_or(0));
-    let mut memory = RankMemory { largest, bytes, ratio, growth, here: None, usual: None, needed_bytes: None };
+    let mut memory =
+        RankMemory { largest, bytes, ratio, growth, here: None, usual: None, needed_bytes: None };
     if ratio.is_none() && typical.is_some() {
         let mut counts: HashMap<&Option<String>, u64> = HashMap::new();
         facts.ranks.iter().for_each(|process| *counts.entry(&process.observer.host).or_default() += 1);
         let here = counts.remove(&observer.host).unwrap_or(0);
         memory.here = Some(here);
-        memory.usual = median(counts.into_values().collect()).filter(|&usual| here * 4 >= usual * 5 && here > usual);
+        memory.usual =
+            median(counts.into_values().collect()).filter(|&usual| here * 4 >= usual * 5 && here > usual);
         // The largest rank's size is a floor for what each needs. How far they would have grown is unknown.
         let floor = bytes.saturating_mul(here);
         let is_well_over = limit.is_some_and(|limit| floor > limit.saturating_add(limit / 4));

@@ -10,8 +10,14 @@ use crate::signals::{self, SIGABRT, SIGKILL};
 /// Open MPI's error classes from `MPI_ERR_UNKNOWN` to `MPI_ERR_IN_STATUS`, which programs seldom pass to `MPI_Abort`.
 const ERROR_CLASSES: std::ops::RangeInclusive<i32> = 14..=18;
 
-pub fn join<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], process: Watched<'a>, first: &mut Hypothesis<'a>) {
-    let says_only_how = matches!(first.tier, Tier::Exit | Tier::Fault | Tier::LastResort) && first.crash().is_none();
+pub fn join<'a>(
+    facts: &'a Facts,
+    messages: &[Hypothesis<'a>],
+    process: Watched<'a>,
+    first: &mut Hypothesis<'a>,
+) {
+    let says_only_how =
+        matches!(first.tier, Tier::Exit | Tier::Fault | Tier::LastResort) && first.crash().is_none();
     let is_vague = says_only_how || first.origin.signal == Some(SIGABRT);
     let is_bare_kill = first.cause == Cause::Killed
         && first.origin.signal == Some(SIGKILL)
@@ -27,7 +33,8 @@ pub fn join<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], process: Watched<
         };
         fits && can_be_about(message, &process)
     };
-    let signed = messages.iter().filter(explains).find(|message| message.is_about(&process) && is_own(message));
+    let signed =
+        messages.iter().filter(explains).find(|message| message.is_about(&process) && is_own(message));
     let Some(message) = signed.or_else(|| messages.iter().find(explains)) else {
         return read_exit_code(facts, process, first);
     };
@@ -57,7 +64,8 @@ pub fn join<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], process: Watched<
         cause if is_vague || is_bare_kill => {
             // A message that names no process may be an old one, or another rank's.
             let is_stated = signed.is_some() && message.basis == Basis::Stated;
-            (first.cause, first.basis) = (cause.clone(), if is_stated { Basis::Stated } else { Basis::Inferred });
+            (first.cause, first.basis) =
+                (cause.clone(), if is_stated { Basis::Stated } else { Basis::Inferred });
         }
         _ => {}
     }
@@ -71,21 +79,30 @@ fn is_own(message: &Hypothesis) -> bool {
 /// blames, which is often a victim. Here the ranks' own ends say whose it was.
 fn can_be_about(message: &Hypothesis, process: &Watched) -> bool {
     let Some(printed) = message.printed() else { return false };
-    if message.is_about(process) || process.rank.rank.is_some_and(|rank| printed.signed && printed.ranks.contains(rank)) {
+    if message.is_about(process)
+        || process.rank.rank.is_some_and(|rank| printed.signed && printed.ranks.contains(rank))
+    {
         return true;
     }
-    let own_host = || message.lines.iter().filter(|line| line.voice == Voice::Process).find_map(|line| line.host.as_deref());
+    let own_host = || {
+        message.lines.iter().filter(|line| line.voice == Voice::Process).find_map(|line| line.host.as_deref())
+    };
     let host = if printed.signed { message.origin.host.as_deref() } else { own_host() };
-    let elsewhere = host.zip(process.observer.host.as_deref()).is_some_and(|(a, b)| !hostlist::same_host(a, b));
+    let elsewhere =
+        host.zip(process.observer.host.as_deref()).is_some_and(|(a, b)| !hostlist::same_host(a, b));
     message.process.is_none() && !(printed.signed && message.origin.rank.is_some()) && !elsewhere
 }
 
 /// What a bare exit code shows.
 fn read_exit_code<'a>(facts: &'a Facts, process: Watched, first: &mut Hypothesis<'a>) {
-    let Some(code) = process.rank.exit_code.filter(|_| first.cause == Cause::ApplicationError) else { return };
+    let Some(code) = process.rank.exit_code.filter(|_| first.cause == Cause::ApplicationError) else {
+        return;
+    };
     // Open MPI 4 with PMIx 4 sometimes destroys a rank's message on its way to mpirun, which says so.
     let lost_message = facts.log.findings.iter().find(|finding| {
-        finding.cause == Cause::MpiAbort && finding.voice == Voice::Launcher && finding.weight == Weight::Context
+        finding.cause == Cause::MpiAbort
+            && finding.voice == Voice::Launcher
+            && finding.weight == Weight::Context
     });
     let passed_on = facts.record.launch.exit_code.is_none_or(|launchers| launchers == code);
     match lost_message.filter(|_| process.rank.uses_mpi && passed_on) {

@@ -2,7 +2,7 @@
 
 use firstfault_record::{Cause, Confidence, Detail, Finding, Origin, Voice, Weight, Wording, hostlist};
 
-use crate::facts::log::{Log, end, is_command_end, precedes};
+use crate::facts::log::{Log, end, holds, is_command_end, precedes};
 use crate::hypotheses::hypothesis::{Basis, Event, Hypothesis, Tier, is_vague};
 use crate::hypotheses::output::claim::specificity;
 use crate::ranks::RankSet;
@@ -17,14 +17,19 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
     let is_near = |finding: &Finding| match anchor {
         Some(anchor) => {
             let just_after = precedes(anchor, finding) && finding.offset < end(anchor) + JUST_AFTER_BYTES;
-            log.leads_to(finding, anchor) || just_after || (precedes(anchor, finding) && log.is_at_end(finding))
+            log.leads_to(finding, anchor)
+                || just_after
+                || (precedes(anchor, finding) && log.is_at_end(finding))
         }
         None => log.is_at_end(finding),
     };
-    let own = || log.findings.iter().filter(|finding| finding.voice == Voice::Process && fits(finding, &origin));
+    let own =
+        || log.findings.iter().filter(|finding| finding.voice == Voice::Process && fits(finding, &origin) && !is_part_of_anothers(log, finding));
     let near: Vec<&Finding> = own().filter(|finding| is_near(finding) && Some(*finding) != anchor).collect();
 
-    let has_reason = first.words.is_some_and(|words| words.reason.is_some() || !words.stack.is_empty() && words.says.is_some());
+    let has_reason = first
+        .words
+        .is_some_and(|words| words.reason.is_some() || !words.stack.is_empty() && words.says.is_some());
     if is_vague(&first.cause) && !has_reason && first.tier != Tier::PeerGone {
         if first.words.is_none() && matches!(first.event, Event::End { .. }) {
             take_warning(&near, first);
@@ -33,11 +38,19 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
     }
     first.reason = first.reason.or(first.words.filter(|words| words.reason.is_some()));
     for clue in own().filter(|clue| clue.weight == Weight::Clue) {
-        if anchor.is_none_or(|anchor| !precedes(anchor, clue)) && gives_the_detail(clue, is_near(clue), first) {
+        if anchor.is_none_or(|anchor| !precedes(anchor, clue)) && gives_the_detail(clue, is_near(clue), first)
+        {
             first.detail.clone_from(&clue.detail);
             return first.cite(clue);
         }
     }
+}
+
+/// Whether a line that was kept only for its shape or its place is part of a launcher's or a peer's message.
+fn is_part_of_anothers(log: &Log, line: &Finding) -> bool {
+    let overlaps = |other: &Finding| holds(other, line) || holds(line, other);
+    let is_anothers = |other: &&Finding| other.voice != Voice::Process && other.weight != Weight::Context;
+    matches!(line.wording, Wording::Shape | Wording::LastLine) && log.findings.iter().filter(is_anothers).any(overlaps)
 }
 
 /// Whether a line can be that process's.
@@ -57,7 +70,9 @@ fn take_warning<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
         clue.weight == Weight::Clue
             && clue.confidence > Confidence::Possible
             && !matches!(clue.cause, Cancelled | LaunchFailure | NetworkError | NodeFailure | ResourceLimit)
-            && !near.iter().any(|later| later.stream == clue.stream && later.offset >= end(clue) && later.line > clue.line)
+            && !near.iter().any(|later| {
+                later.stream == clue.stream && later.offset >= end(clue) && later.line > clue.line
+            })
     };
     let clues = near.iter().filter(explains).filter_map(|clue| Some((specificity(clue)?, *clue)));
     if let Some((_, clue)) = clues.min_by_key(|(place, _)| *place) {
@@ -91,7 +106,7 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
         })
     };
     let error = best(|finding| match finding.wording {
-        Wording::Shape => true,
+        Wording::Shape => finding.reason.is_some(),
         Wording::LastLine => false,
         _ => {
             finding.cause == Cause::ApplicationError
@@ -99,7 +114,9 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
                 && (finding.exit_code.is_none() || finding.reason.is_some())
         }
     });
-    let has_words = first.words.is_some_and(|words| words.says.is_some() && words.voice == Voice::Process && words.exit_code.is_none());
+    let has_words = first.words.is_some_and(|words| {
+        words.says.is_some() && words.voice == Voice::Process && words.exit_code.is_none()
+    });
     if let Some(error) = error {
         if matches!(error.weight, Weight::Error | Weight::Fatal) && !has_words && error.says.is_some() {
             adopt(error, first);
@@ -109,8 +126,14 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
         first.cite(error);
     }
     // The program may have got past that error.
-    let is_later = |line: &&Finding| error.is_none_or(|error| error.weight == Weight::Context && line.stream == error.stream && line.offset >= end(error));
-    if let Some(line) = best(|finding| finding.wording == Wording::LastLine).filter(is_later).filter(|_| !has_words) {
+    let is_later = |line: &&Finding| {
+        error.is_none_or(|error| {
+            error.weight == Weight::Context && line.stream == error.stream && line.offset >= end(error)
+        })
+    };
+    if let Some(line) =
+        best(|finding| finding.wording == Wording::LastLine).filter(is_later).filter(|_| !has_words)
+    {
         first.cite(line);
     }
 }
@@ -118,10 +141,17 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
 /// Whether an earlier warning says what kind of failure this is: a module that did not load, a
 /// solution that was blowing up.
 fn gives_the_detail(clue: &Finding, is_near: bool, first: &Hypothesis) -> bool {
-    let crashed = first.origin.signal.is_some_and(signals::is_crash) && first.cause != Cause::IllegalInstruction;
-    let unexplained = first.detail.is_none() && first.reason.is_none() && first.words.is_none_or(|words| words.says.is_none());
+    let crashed =
+        first.origin.signal.is_some_and(signals::is_crash) && first.cause != Cause::IllegalInstruction;
+    let unexplained = first.detail.is_none()
+        && first.reason.is_none()
+        && first.words.is_none_or(|words| words.says.is_none());
     match &clue.detail {
-        Some(detail @ (Detail::Environment | Detail::Diverged | Detail::BadInput)) if first.detail.as_ref() == Some(detail) => true,
+        Some(detail @ (Detail::Environment | Detail::Diverged | Detail::BadInput))
+            if first.detail.as_ref() == Some(detail) =>
+        {
+            true
+        }
         Some(Detail::Diverged) => is_near && first.detail.is_none() && (crashed || is_vague(&first.cause)),
         Some(Detail::Environment | Detail::BadInput) => {
             is_near && unexplained && (is_vague(&first.cause) || first.cause == Cause::LaunchFailure)

@@ -18,7 +18,9 @@ pub fn explain<'a>(messages: &[Hypothesis], process: Watched<'a>, first: &mut Hy
         Some(_) => candidates.max_by_key(|filesystem| filesystem.path.len()),
         None => candidates.rev().max_by_key(|filesystem| was_full(filesystem)),
     };
-    if let Some(filesystem) = filesystem.filter(|filesystem| was_full(filesystem) || was_filled(filesystem, process)) {
+    if let Some(filesystem) =
+        filesystem.filter(|filesystem| was_full(filesystem) || was_filled(filesystem, process))
+    {
         let measured = was_full(filesystem);
         let basis = if measured && mapping.is_some() { Basis::Stated } else { Basis::Inferred };
         first.narrow(Cause::SharedMemoryExhausted, basis);
@@ -27,10 +29,15 @@ pub fn explain<'a>(messages: &[Hypothesis], process: Watched<'a>, first: &mut Hy
         return first.notes.push(Note::Filled { filesystem, measured });
     }
     // A bus error has many reasons, and none of them was found.
-    let stated = mapping.is_none() && messages.iter().any(|message| message.cause == Cause::SharedMemoryExhausted);
+    let stated =
+        mapping.is_none() && messages.iter().any(|message| message.cause == Cause::SharedMemoryExhausted);
     first.narrow(if stated { Cause::SharedMemoryExhausted } else { Cause::BusError }, Basis::Inferred);
     let behind = filesystem.filter(|_| mapping.is_some());
-    first.notes.extend(behind.and_then(|filesystem| Some(Note::HadRoom { filesystem, used_bytes: filesystem.at_fault_bytes? })));
+    first.notes.extend(
+        behind.and_then(|filesystem| {
+            Some(Note::HadRoom { filesystem, used_bytes: filesystem.at_fault_bytes? })
+        }),
+    );
 }
 
 fn was_full(filesystem: &Filesystem) -> bool {
