@@ -8,7 +8,7 @@ mod retry;
 use firstfault_record::{Cause, Confidence, Detail, Finding, Owner, Retry, SiteAdvice, Speaker, Weight};
 
 use crate::facts::Facts;
-use crate::hypotheses::{Hypothesis, Note, is_vague};
+use crate::hypotheses::{Event, Hypothesis, Note, is_vague};
 use crate::precedence::Ranking;
 
 pub struct Advice {
@@ -28,7 +28,8 @@ pub fn of(facts: &Facts, ranking: &Ranking, confidence: &Confidence) -> Advice {
     let from_site =
         lines.iter().filter(|line| line.speaker == Speaker::Site).find_map(|line| line.advice.clone());
 
-    let mut steps = crash::steps(first);
+    let mut steps =
+        if let Event::Hang(hang) = &first.event { hang.advice.clone() } else { crash::steps(first) };
     if steps.is_empty() {
         let particular = from_site.clone().or_else(|| lines.iter().find_map(|line| line.advice.clone()));
         steps.extend(particular.or_else(|| where_to_look(facts, first)));

@@ -28,6 +28,7 @@ pub fn decide(facts: &Facts, ranking: &Ranking, confidence: &Confidence, owner: 
         // Whoever reports a network error need not be where it is.
         (Cause::Preempted | Cause::NetworkError, ..) if *owner != Owner::User => act(RetryAction::Same),
         _ if *owner == Owner::Admin => elsewhere(Vec::from_iter(ranking.placement.origin.host.as_deref())),
+        (Cause::Hang, Some(Detail::RankStopped | Detail::RankBlocked), _) => act(RetryAction::Same),
         (Cause::OutOfMemory, ..) => more_memory(facts, first),
         // Grid Engine's h_vmem is the job's memory request, and limits the address space.
         (Cause::AllocationFailed, None, _)

@@ -6,6 +6,7 @@ use firstfault_record::{
 };
 
 use crate::facts::{Moment, Watched, cpu};
+use crate::hang::Hang;
 use crate::ranks::RankSet;
 use crate::thresholds::{LEAK_MS, LOADING_BYTES_PER_SECOND};
 
@@ -32,6 +33,8 @@ pub enum Tier {
     NodeOverdue,
     /// A rank met an error or lost a worker, and then waited instead of ending.
     Stalled,
+    /// Ranks stopped making progress, and none had died.
+    Hang,
     /// The job was ended from outside.
     Stopped,
     /// The output shows a cancel, which is also how some limits and failures are carried out.
@@ -134,6 +137,7 @@ pub enum Event<'a> {
     UnheardAbort {
         code: i32,
     },
+    Hang(Box<Hang>),
     Printed(Printed<'a>),
     Nothing,
 }

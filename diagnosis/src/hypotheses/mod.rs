@@ -4,6 +4,7 @@
 //! does not choose, sets no confidence and writes no prose.
 
 mod exits;
+mod hang;
 mod hypothesis;
 mod lost_node;
 mod oom_kills;
@@ -31,7 +32,9 @@ pub fn all<'a>(facts: &'a Facts) -> Vec<Hypothesis<'a>> {
     watched.extend(exits::of_ranks(facts, messages));
     let stop = stop::of_job(facts, &watched);
     watched.extend(lost_node::find(facts, messages, stop.as_ref()));
-    watched.extend(stalled::find(facts, messages, stop.as_ref()));
+    let hang = hang::find(facts);
+    watched.extend(stalled::find(facts, messages, stop.is_some() && hang.is_none()));
+    watched.extend(hang);
     watched.extend(stop);
     watched.extend(stop::of_step(facts));
     watched.extend(exits::of_script(facts, messages));

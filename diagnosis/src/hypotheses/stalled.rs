@@ -1,28 +1,25 @@
 //! A rank that printed an error and then did not end: Python with mpi4py goes from an uncaught
 //! exception into `MPI_Finalize`, and waits there for ranks that are waiting for it.
 
-use firstfault_record::{Activity, Cause, Origin, StacksReason, Voice, Weight};
+use firstfault_record::{Cause, Origin, StacksReason, Voice, Weight};
 
 use super::hypothesis::{Basis, Hypothesis, Note, Tier};
 use crate::facts::log::{Run, precedes};
 use crate::facts::{Facts, Watched, crash_site};
+use crate::hang;
 
 /// Programs also print errors that they have handled, so the message alone is not enough: the ranks'
 /// stacks must show the wait, or the job must have got no further until it was stopped.
-pub fn find<'a>(
-    facts: &'a Facts,
-    messages: &[Hypothesis<'a>],
-    stop: Option<&Hypothesis>,
-) -> Option<Hypothesis<'a>> {
-    let message = last_error(facts, messages)?;
-    let mut waiting = in_finalize(facts);
+pub fn find<'a>(facts: &'a Facts, messages: &[Hypothesis<'a>], was_stopped: bool) -> Option<Hypothesis<'a>> {
+    let message = last_error(facts, messages).filter(|message| ended_the_program(message))?;
+    let find = |rank| facts.find(&Origin { rank: Some(rank), ..Origin::default() });
+    let mut waiting: Vec<Watched> = hang::in_finalize(facts.record).into_iter().filter_map(find).collect();
     if let Some(process) = message.process {
         waiting.retain(|rank| rank.is(&process));
     }
-    let holds = !waiting.is_empty()
-        || (stop.is_some() && ended_the_program(message) && came_before_stop(facts, message));
+    let holds = !waiting.is_empty() || (was_stopped && came_before_stop(facts, message));
     let mut stalled = holds.then(|| Hypothesis { tier: Tier::Stalled, ..message.clone() })?;
-    stalled.basis = if waiting.is_empty() { message.basis.max(Basis::Inferred) } else { Basis::Inferred };
+    stalled.basis = Basis::Inferred;
     if let [process] = waiting[..] {
         let Origin { rank, host, pid, .. } = process.origin();
         stalled.origin = Origin { rank, host, pid, ..stalled.origin };
@@ -35,7 +32,8 @@ pub fn find<'a>(
 /// Whether a running launch has met something that it may not get over, so that stacks would tell.
 pub fn wants_stacks(facts: &Facts, messages: &[Hypothesis]) -> bool {
     let lost_a_worker = facts.watchers.iter().any(|observer| !observer.oom_kills.is_empty());
-    facts.log.run == Run::Running && (lost_a_worker || last_error(facts, messages).is_some())
+    facts.log.run == Run::Running
+        && (lost_a_worker || last_error(facts, messages).is_some_and(ended_the_program))
 }
 
 /// The strongest message, if it is the fault of a process that was not seen to end by itself.
@@ -73,23 +71,4 @@ fn came_before_stop(facts: &Facts, message: &Hypothesis) -> bool {
     has_peers
         && !was_working
         && (banner_follows || (facts.sees_every_end && !facts.ranks.iter().any(reacted)))
-}
-
-/// The ranks in `MPI_Finalize`, if all others that were looked at wait in some other call.
-fn in_finalize<'a>(facts: &'a Facts) -> Vec<Watched<'a>> {
-    let groups = facts.watchers.iter().filter_map(|&observer| Some((observer, observer.stacks.as_ref()?)));
-    let groups =
-        groups.flat_map(|(observer, stacks)| stacks.groups.iter().map(move |group| (observer, group)));
-    let (finalizing, rest): (Vec<_>, Vec<_>) =
-        groups.partition(|(_, group)| group.mpi_call.as_deref() == Some("MPI_Finalize"));
-    if rest.is_empty() || rest.iter().any(|(_, group)| group.activity != Activity::Waiting) {
-        return Vec::new();
-    }
-    let origins = finalizing.into_iter().flat_map(|(observer, group)| {
-        group.ranks.iter().map(|member| match member.rank {
-            Some(_) => Origin { rank: member.rank, ..Origin::default() },
-            None => Origin { host: observer.host.clone(), pid: Some(member.pid), ..Origin::default() },
-        })
-    });
-    origins.filter_map(|origin| facts.find(&origin)).collect()
 }

@@ -28,12 +28,18 @@ pub fn earliest<'h, 'a>(
     let by_clock = |faults: &[&'h Hypothesis<'a>]| {
         faults.iter().copied().min_by_key(|fault| fault.moment.map(|moment| moment.at_us))
     };
-    let leader = by_clock(&faults)?;
-    let mut tied = faults.clone();
-    tied.retain(|fault| !leader.surely_before(fault, fault.slack_us));
-    let strongest = tied.iter().map(|fault| fault.tier).min()?;
-    tied.retain(|fault| fault.tier == strongest);
-    let first = by_clock(&tied)?;
+    // A stronger fault takes the lead if it may really have come first.
+    let mut first = by_clock(&faults)?;
+    let mut tied = loop {
+        let mut contenders = faults.clone();
+        contenders.retain(|fault| !first.surely_before(fault, fault.slack_us));
+        let strongest = contenders.iter().map(|fault| fault.tier).min()?;
+        contenders.retain(|fault| fault.tier == strongest);
+        if strongest >= first.tier {
+            break contenders;
+        }
+        first = by_clock(&contenders)?;
+    };
     tied.retain(|other| !first.surely_before(other, 0));
 
     // The launcher saw the ranks end on one clock, so its word can settle what ours cannot.
@@ -41,7 +47,7 @@ pub fn earliest<'h, 'a>(
         fault.process.is_some_and(|process| messages.iter().any(|message| message.is_about(&process)))
     };
     let named: Vec<&Hypothesis> = tied.iter().copied().filter(is_named).take(2).collect();
-    if named.len() == 1 && strongest > Tier::Fault {
+    if named.len() == 1 && first.tier > Tier::Fault {
         tied = named;
     }
     let first = by_clock(&tied)?;

@@ -28,7 +28,7 @@ pub fn first<'h, 'a>(facts: &'a Facts, all: &'h [Hypothesis<'a>]) -> Option<Grou
         .filter(|group| stands(facts, group.first, message));
 
     // A lost worker matters only if the job then got nowhere.
-    let got_nowhere = all.iter().any(|other| matches!(other.event, Event::Stop(_)));
+    let got_nowhere = all.iter().any(|other| matches!(other.event, Event::Stop(_) | Event::Hang(_)));
     let others = all.iter().filter(|other| match other.event {
         Event::OomKill { .. } => other.tier == Tier::Stalled && got_nowhere,
         _ => !other.is_timed() && !other.is_from_output() && other.tier != Tier::Following,

@@ -43,6 +43,13 @@ pub fn of(facts: &Facts, group: &Group, first: &Hypothesis) -> Placement {
                 .candidates
                 .extend(hosts.iter().take(MAX_CANDIDATES).filter(|_| hosts.len() > 1).map(origin));
         }
+        Event::Hang(hang) => {
+            placement.scope = hang.scope.clone();
+            placement.candidates.extend(
+                hang.culprits.iter().take(MAX_CANDIDATES).filter(|_| hang.culprits.len() > 1).cloned(),
+            );
+            placement.tied_ranks = hang.stack_ranks.clone().filter(|_| hang.culprits.len() > MAX_CANDIDATES);
+        }
         _ if first.origin.pid.is_some() => placement.scope = Scope::OneRank,
         _ => {}
     }

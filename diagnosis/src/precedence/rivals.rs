@@ -5,7 +5,7 @@ use firstfault_record::{Cause, Finding, MachineEvent, Origin, Voice, Weight};
 use super::clocks::Group;
 use crate::facts::Facts;
 use crate::facts::log::{holds, precedes, same_process};
-use crate::hypotheses::{self, Event, Hypothesis, Note, Printed, Tier, is_vague};
+use crate::hypotheses::{self, Basis, Event, Hypothesis, Note, Printed, Tier, is_vague};
 
 /// Another cause that something shows.
 pub enum Rival<'a> {
@@ -40,7 +40,11 @@ pub fn of<'a>(
         rivals.extend(message.words.map(|words| Rival::Line(message.cause.clone(), words)));
     }
     let was_seen_waiting = first.notes.iter().any(|note| matches!(note, Note::InFinalize(_)));
-    let stop = stop.filter(|_| first.tier == Tier::Stalled && !was_seen_waiting);
+    let may_have_gone_on = match first.tier {
+        Tier::Stalled => !was_seen_waiting && all.iter().all(|other| other.tier != Tier::Hang),
+        tier => tier == Tier::Hang && first.basis == Basis::Circumstantial,
+    };
+    let stop = stop.filter(|_| may_have_gone_on);
     rivals.extend(stop.map(|stop| Rival::Stop(stop.cause.clone())));
     rivals.extend(first.notes.iter().filter_map(|note| match note {
         Note::NearbyHardware(event) => Some(Rival::Hardware(event)),
@@ -58,8 +62,9 @@ fn competes(facts: &Facts, message: &Hypothesis, first: &Hypothesis) -> bool {
         None => printed.voice == Voice::Launcher && !facts.is_unwatched(&message.origin),
     };
     // Any death ends in errors and aborts among the survivors.
-    let may_follow =
-        is_vague(&message.cause) && !matches!(first.event, Event::Stop(_)) && message.stack.is_empty();
+    let may_follow = is_vague(&message.cause)
+        && !matches!(first.event, Event::Stop(_) | Event::Hang(_))
+        && message.stack.is_empty();
     message.tier <= Tier::Fault
         && message.cause != first.cause
         && printed.finding.signal.is_none_or(|signal| first.origin.signal != Some(signal))

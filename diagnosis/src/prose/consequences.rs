@@ -23,7 +23,7 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
     lines.extend(stop.map(|stop| match stop.cause {
         Cause::TimeLimit => "the job then hung until its time limit".to_owned(),
         Cause::Cancelled | Cause::Preempted | Cause::Killed => format!("the job was then {}", stop.cause),
-_ => format!("the job was then ended: {}", report::words(&stop.cause)),
+        _ => format!("the job was then ended: {}", report::words(&stop.cause)),
     }));
     lines.extend(peers_errors(facts, first));
     // Whoever watched the ranks knows better than the output which of them were victims.
@@ -63,10 +63,11 @@ fn teardown(facts: &Facts, ranking: &Ranking) -> Vec<String> {
     for process in facts.ranks.iter().filter(is_other) {
         let rank = process.rank;
         running += u64::from(process.is_running());
-        if let Some(sent) = process
-            .teardown()
-            .filter(|_| rank.crash.as_ref().is_none_or(|crash| rank.signal != Some(crash.signal)))
-        {
+        if let Some(sent) = process.teardown().filter(|sent| {
+            rank.crash
+                .as_ref()
+                .is_none_or(|crash| rank.signal != Some(crash.signal) || sent.at_us < crash.at_us)
+        }) {
             let by = match sent.role {
                 SenderRole::Scheduler => "the scheduler",
                 SenderRole::Terminal => "the terminal",

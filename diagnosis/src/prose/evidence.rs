@@ -7,7 +7,7 @@ use super::{crash, memory};
 use crate::facts::{Facts, Watched};
 use crate::hypotheses::{Event, Hypothesis, Note, Stop, Tier};
 use crate::precedence::{Ranking, Who};
-use crate::{escape, signals, units};
+use crate::{escape, hang, signals, units};
 
 const MAX_LOST_NODES: usize = 3;
 
@@ -30,6 +30,9 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<Evidence> {
         }
         Who::Tie(_) => all.push(remark("the nodes' clocks cannot tell which of them was first".to_owned())),
         _ => {}
+    }
+    if first.cause == Cause::TimeLimit {
+        all.extend(hang::before_time_limit(facts.record));
     }
     // A worker that was OOM-killed, and that the launch got over.
     let survived =
@@ -71,6 +74,7 @@ fn of_event(facts: &Facts, first: &Hypothesis) -> Vec<Evidence> {
         (Event::OomKill { observer, kill }, _) => {
             vec![seen(facts, observer, Some(kill.at_us), memory::kill(kill))]
         }
+        (Event::Hang(hang), _) => hang.evidence.clone(),
         (Event::Stop(stop), _) => of_stop(facts, stop),
         (Event::LostNode { hosts, gone, stop }, _) => {
             let mut all: Vec<Evidence> =

@@ -25,6 +25,9 @@ pub fn all(facts: &Facts, ranking: &Ranking, confidence: &Confidence) -> Vec<Str
         }
         _ => short_backtrace(first),
     });
+    if let Event::Hang(hang) = &first.event {
+        lines.extend(hang.gaps.iter().cloned());
+    }
     let is_alone = !facts.watchers.is_empty() && facts.prefix_watched_alone();
     if is_alone && is_open && !facts.sees_every_end && facts.record.job.hosts.len() > 1 {
         lines.push(
@@ -33,7 +36,7 @@ pub fn all(facts: &Facts, ranking: &Ranking, confidence: &Confidence) -> Vec<Str
         );
     } else if !facts.watchers.is_empty()
         && !is_alone
-        && !matches!(first.cause, Cause::NodeFailure | Cause::LaunchFailure)
+        && !matches!(first.cause, Cause::NodeFailure | Cause::LaunchFailure | Cause::Hang)
     {
         lines.extend(unwatched_ranks(facts));
     }

@@ -41,7 +41,10 @@ pub fn verdict(facts: &Facts, ranking: &Ranking, confidence: Confidence, advice:
         witnessed: is_witnessed(first),
         evidence: evidence::all(facts, ranking),
         stack: first.stack.iter().chain(python).cloned().collect(),
-        stack_ranks: crash.and_then(|crash| crash_site::ranks_alike(facts.record, crash)),
+        stack_ranks: match &first.event {
+            Event::Hang(hang) => hang.stack_ranks.clone(),
+            _ => crash.and_then(|crash| crash_site::ranks_alike(facts.record, crash)),
+        },
         consequences: consequences::all(facts, ranking),
         ruled_out: ruled_out::all(facts, &first.cause, at_us, is_open),
         gaps: gaps::all(facts, ranking, &confidence),
@@ -80,6 +83,7 @@ pub fn no_failure(facts: &Facts) -> Verdict {
 
 fn time(first: &Hypothesis) -> Option<i64> {
     match &first.event {
+        Event::Hang(hang) => Some(hang.since_us),
         Event::Stop(stop) => Some(stop.signal?.moment.at_us),
         Event::LostNode { gone, .. } if !gone.is_empty() => {
             gone.iter().filter_map(|peer| peer.last_heard_us).min()

@@ -86,6 +86,7 @@ fn by_event(facts: &Facts, first: &Hypothesis) -> String {
         (Event::OomKill { kill, .. }, _) if first.origin.pid != kill.pid => {
             "{who} lost a child process to the kernel: out of memory".into()
         }
+        (Event::Hang(hang), _) => hang.summary.clone(),
         (Event::Stop(stop), _) => of_stop(&first.cause, stop),
         (Event::LostNode { hosts, .. }, _) => match hosts[..] {
             [] => "one of its nodes was lost".into(),

@@ -1,6 +1,8 @@
 //! A report's first line. It says that the job failed only if it did: a script can outlive a launch.
 
-use firstfault_record::{Cause, JobOutcome, LaunchKind, Observer, ObserverKind, Record, SenderRole, Stop};
+use firstfault_record::{
+    Cause, Confidence, JobOutcome, LaunchKind, Observer, ObserverKind, Record, SenderRole, Stop,
+};
 
 use super::names::{job_name, words};
 
@@ -15,6 +17,13 @@ pub fn headline(record: &Record) -> String {
     let summary = if verdict.summary.is_empty() { words(&verdict.cause) } else { verdict.summary.clone() };
     let summary =
         summary.strip_prefix("the job ").map_or_else(|| summary.clone(), |rest| format!("it {rest}"));
+    let is_running =
+        record.launch.ended_us.is_none() && record.ranks.iter().any(|rank| rank.ended_us.is_none());
+    if verdict.cause == Cause::Hang && is_running {
+        let job = job.map_or_else(|| "the job".to_owned(), |job| format!("job {job}"));
+        let state = if verdict.confidence == Confidence::Possible { "makes no progress" } else { "is hung" };
+        return format!("{job} {state}: {summary} ({})", verdict.confidence);
+    }
     let step = record.launch.step.as_ref().filter(|step| !step.ends_with(".batch"));
     let launch = match (step, &job) {
         (Some(step), _) => format!("step {step}"),

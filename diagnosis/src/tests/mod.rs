@@ -1,7 +1,7 @@
 //! Verdicts on made-up launches of six ranks, two to each of three nodes.
 
-mod crashes;
 mod confidence;
+mod crashes;
 mod endings;
 mod first_faults;
 mod memory;

@@ -125,7 +125,7 @@ proptest! {
     #[test]
     fn teardown_noise_never_changes_the_origin(
         crashed in 2..6_usize,
-        noise in prop::collection::vec((prop::sample::select(&TEARDOWN[..]), 0..2), 0..6),
+        noise in prop::collection::vec((prop::sample::select(&TEARDOWN[..]), 0..2_u32), 0..6),
         place: prop::sample::Index,
         watched: bool,
     ) {

@@ -1,8 +1,8 @@
 //! What a program printed about its failure, joined with what was watched.
 
 use firstfault_record::{
-    Activity, Detail, EndReason, Finding, Frame, OomKill, Output, Speaker, StackGroup, StackRank, Stacks, Voice,
-    Weight, Wording,
+    Activity, Detail, EndReason, Finding, Frame, OomKill, Output, Speaker, StackGroup, StackRank, Stacks,
+    Voice, Weight, Wording,
 };
 
 use super::*;
@@ -14,14 +14,26 @@ const HANDLED: &str = "Traceback (most recent call last):\n  File \"run.py\", li
 
 fn line(wording: Wording, text: &str) -> Finding {
     let reason = (wording != Wording::LastLine).then(|| text.to_owned());
-    Finding { pattern: wording.to_string(), cause: Cause::ApplicationError, wording, reason, text: text.into(), ..Finding::default() }
+    Finding {
+        pattern: wording.to_string(),
+        cause: Cause::ApplicationError,
+        wording,
+        reason,
+        text: text.into(),
+        ..Finding::default()
+    }
 }
 
 impl Story {
     /// A node reads a file of the job's.
     fn reads(&mut self, findings: Vec<Finding>) {
         let output = Some(Output { findings, stream_bytes: vec![100], ..Output::default() });
-        self.others.push(Observer { id: format!("log-{}", self.others.len()), finished: true, output, ..Observer::default() });
+        self.others.push(Observer {
+            id: format!("log-{}", self.others.len()),
+            finished: true,
+            output,
+            ..Observer::default()
+        });
     }
 
     /// The scheduler's signal ends every rank.
@@ -46,10 +58,14 @@ impl Story {
             let group = |rank: &Rank| StackGroup {
                 ranks: vec![StackRank { rank: rank.rank, pid: rank.pid }],
                 activity: Activity::Waiting,
-                mpi_call: Some(if rank.rank == Some(number) { "MPI_Finalize" } else { "MPI_Allreduce" }.into()),
+                proven: true,
+                mpi_call: Some(
+                    if rank.rank == Some(number) { "MPI_Finalize" } else { "MPI_Allreduce" }.into(),
+                ),
                 ..StackGroup::default()
             };
-            node.stacks = Some(Stacks { groups: node.ranks.iter().map(group).collect(), ..Stacks::default() });
+            node.stacks =
+                Some(Stacks { groups: node.ranks.iter().map(group).collect(), ..Stacks::default() });
         }
     }
 }
@@ -73,15 +89,23 @@ fn a_last_line_is_cited_only_from_the_rank_that_failed_first() {
     }
     let verdict = story.verdict();
     assert_eq!(verdict.summary, "rank 3 on n2 exited with code 2");
-    assert_eq!(verdict.evidence[1..].iter().map(|fact| &fact.text).collect::<Vec<_>>(), ["the mesh has no cells"]);
+    assert_eq!(
+        verdict.evidence[1..].iter().map(|fact| &fact.text).collect::<Vec<_>>(),
+        ["the mesh has no cells"]
+    );
 }
 
 #[test]
 fn the_kind_of_error_decides_the_advice() {
-    for (detail, words) in [(Detail::BadInput, "input"), (Detail::Diverged, "smaller step"), (Detail::Environment, "module")] {
+    for (detail, words) in
+        [(Detail::BadInput, "input"), (Detail::Diverged, "smaller step"), (Detail::Environment, "module")]
+    {
         let mut story = Story::new();
         story.output = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 4\n".into();
-        story.reads(vec![Finding { detail: Some(detail.clone()), ..line(Wording::Shape, "ERROR: it went wrong") }]);
+        story.reads(vec![Finding {
+            detail: Some(detail.clone()),
+            ..line(Wording::Shape, "ERROR: it went wrong")
+        }]);
         let verdict = story.verdict();
         assert_eq!((verdict.origin.rank, verdict.detail), (Some(4), Some(detail)));
         assert!(verdict.summary.ends_with(": ERROR: it went wrong") && verdict.advice[0].contains(words));
@@ -104,7 +128,9 @@ fn a_traceback_fails_a_running_job_once_its_rank_is_seen_waiting_in_finalize() {
     let mut story = Story::new();
     story.output = UNCAUGHT.into();
     assert_eq!(crate::diagnose(&story.while_running()).cause, Cause::None);
-    assert!(crate::wants_stacks(&story.while_running()) && !crate::wants_stacks(&Story::new().while_running()));
+    assert!(
+        crate::wants_stacks(&story.while_running()) && !crate::wants_stacks(&Story::new().while_running())
+    );
 
     story.waits_in_finalize(3);
     assert_eq!(crate::diagnose(&story.while_running()).summary, "rank 3 on n2 raised KeyError: 'dt'");
@@ -115,21 +141,26 @@ fn a_traceback_fails_a_running_job_once_its_rank_is_seen_waiting_in_finalize() {
 
 #[test]
 fn without_stacks_only_an_uncaught_exception_outranks_a_time_limit() {
-    for (output, cause, other) in
-        [(UNCAUGHT, Cause::ApplicationError, Cause::TimeLimit), (HANDLED, Cause::TimeLimit, Cause::ApplicationError)]
-    {
+    for (output, cause, other) in [
+        (UNCAUGHT, Cause::ApplicationError, Cause::TimeLimit),
+        (HANDLED, Cause::TimeLimit, Cause::ApplicationError),
+    ] {
         let mut story = Story::new();
         story.output = output.into();
         story.is_stopped(EndReason::TimeLimit);
         let verdict = story.verdict();
-        assert_eq!((verdict.cause, verdict.confidence, &verdict.alternatives[0].cause), (cause, Confidence::Likely, &other));
+        assert_eq!(
+            (verdict.cause, verdict.confidence, &verdict.alternatives[0].cause),
+            (cause, Confidence::Likely, &other)
+        );
     }
 }
 
 #[test]
 fn a_workers_oom_kill_is_the_cause_only_if_the_job_then_got_nowhere() {
     let mut story = Story::new();
-    let kill = OomKill { at_us: T - 90 * SECOND, pid: Some(999), rank: Some(2), named: true, ..OomKill::default() };
+    let kill =
+        OomKill { at_us: T - 90 * SECOND, pid: Some(999), rank: Some(2), named: true, ..OomKill::default() };
     story.nodes[1].oom_kills.push(kill);
     assert_eq!(crate::diagnose(&story.while_running()).cause, Cause::None);
     story.is_stopped(EndReason::TimeLimit);
@@ -138,12 +169,40 @@ fn a_workers_oom_kill_is_the_cause_only_if_the_job_then_got_nowhere() {
 }
 
 #[test]
+fn a_hang_is_the_cause_while_it_lasts_and_after_the_time_limit_but_yields_to_the_error_before_it() {
+    let mut story = Story::new();
+    story.waits_in_finalize(3);
+    for stacks in story.nodes.iter_mut().filter_map(|node| node.stacks.as_mut()) {
+        (stacks.at_us, stacks.quiet_since_us, stacks.stalled) = (T, Some(T - 60 * SECOND), true);
+    }
+    let mut running = story.while_running();
+    crate::conclude(&mut running);
+    assert!(crate::report::headline(&running).starts_with("the job is hung: "), "{:?}", running.verdict);
+    story.is_stopped(EndReason::TimeLimit);
+    assert_eq!(story.blames(), (Cause::Hang, Some(3), Confidence::Likely));
+    assert!(story.verdict().consequences.contains(&"the job then hung until its time limit".to_owned()));
+    story.output = UNCAUGHT.into();
+    assert_eq!(story.blames(), (Cause::ApplicationError, Some(3), Confidence::Likely));
+}
+
+#[test]
 fn python_frames_stand_beside_a_native_crash() {
-    let frame = |function: &str, file: &str| Frame { function: Some(function.into()), file: Some(file.into()), line: Some(7), ..Frame::default() };
+    let frame = |function: &str, file: &str| Frame {
+        function: Some(function.into()),
+        file: Some(file.into()),
+        line: Some(7),
+        ..Frame::default()
+    };
     let mut story = Story::new();
     story.crashes(2, T, 11).crash.as_mut().unwrap().frames = vec![frame("pairwise_sum", "loops.c")];
     let (cause, stack) = (Cause::SegmentationFault, vec![frame("boundary", "run.py")]);
-    story.reads(vec![Finding { cause, signal: Some(11), weight: Weight::Fatal, stack, ..Finding::default() }]);
+    story.reads(vec![Finding {
+        cause,
+        signal: Some(11),
+        weight: Weight::Fatal,
+        stack,
+        ..Finding::default()
+    }]);
     let verdict = story.verdict();
     assert_eq!((verdict.origin.function.as_deref(), verdict.stack.len()), (Some("pairwise_sum"), 2));
     assert!(verdict.evidence.iter().any(|fact| fact.text == "in Python: boundary at run.py:7"));
@@ -151,7 +210,9 @@ fn python_frames_stand_beside_a_native_crash() {
 
 #[test]
 fn an_exit_whose_message_open_mpi_lost_was_an_abort_or_a_fatal_error() {
-    for (code, cause, other) in [(42, Cause::MpiAbort, Cause::MpiError), (15, Cause::MpiError, Cause::MpiAbort)] {
+    for (code, cause, other) in
+        [(42, Cause::MpiAbort, Cause::MpiError), (15, Cause::MpiError, Cause::MpiAbort)]
+    {
         let mut story = Story::new();
         story.exit_code = code;
         story.exits(1, T, code);

@@ -12,7 +12,11 @@ fn action(story: &Story) -> RetryAction {
 #[test]
 fn an_oom_kill_asks_for_twice_the_memory_if_the_node_has_it() {
     let mut story = oom_story(0);
-    let wanted = |mebibytes: u64| Retry { action: RetryAction::MoreMemory, memory_bytes: Some(mebibytes * MIB), ..Retry::default() };
+    let wanted = |mebibytes: u64| Retry {
+        action: RetryAction::MoreMemory,
+        memory_bytes: Some(mebibytes * MIB),
+        ..Retry::default()
+    };
     assert_eq!(story.verdict().retry, wanted(1800));
     story.nodes[1].node = Some(Node { memory_bytes: Some(1500 * MIB), ..Node::default() });
     assert_eq!(story.verdict().retry, wanted(1350));

@@ -13,7 +13,9 @@ fn nodes(rank: impl Fn(u32) -> Rank) -> Vec<Observer> {
         id: format!("n{index}"),
         host: Some(format!("n{index}")),
         launch: Launch { world_size: Some(RANKS), ..Launch::default() },
-        ranks: (16 * index..16 * (index + 1)).map(|number| Rank { rank: Some(number), pid: number, ..rank(number) }).collect(),
+        ranks: (16 * index..16 * (index + 1))
+            .map(|number| Rank { rank: Some(number), pid: number, ..rank(number) })
+            .collect(),
         ..template.clone()
     };
     (0..RANKS / 16).map(node).collect()
@@ -23,18 +25,23 @@ fn nodes(rank: impl Fn(u32) -> Rank) -> Vec<Observer> {
 fn a_tie_of_thousands_is_counted_and_not_listed() {
     let mut story = Story::new();
     let (crashed, stopped) = (story.crashes(0, T, 11).clone(), story.rank(1).clone());
-    let mut record = Record::new("test", nodes(|number| if number % 2 == 0 { crashed.clone() } else { stopped.clone() }));
+    let mut record =
+        Record::new("test", nodes(|number| if number % 2 == 0 { crashed.clone() } else { stopped.clone() }));
     crate::conclude(&mut record);
     let verdict = &record.verdict;
     assert_eq!(verdict.summary, "4096 ranks crashed: segmentation fault");
-    assert_eq!((verdict.candidates.len(), verdict.tied_ranks.as_ref().unwrap().split(',').count()), (16, 4096));
+    assert_eq!(
+        (verdict.candidates.len(), verdict.tied_ranks.as_ref().unwrap().split(',').count()),
+        (16, 4096)
+    );
     assert!(crate::report::text(&record, &Default::default()).len() < 2000);
 }
 
 fn one_file_for_each_rank(text: impl Fn(u32) -> String) -> Verdict {
     let file = |rank: u32| {
         let (cause, weight) = (Cause::ApplicationError, Weight::Fatal);
-        let findings = vec![Finding { cause, weight, rank: Some(rank), text: text(rank), ..Finding::default() }];
+        let findings =
+            vec![Finding { cause, weight, rank: Some(rank), text: text(rank), ..Finding::default() }];
         let output = Some(Output { findings, stream_bytes: vec![100], ..Output::default() });
         Observer { id: format!("log-{rank:04}"), finished: true, output, ..Observer::default() }
     };
@@ -44,7 +51,10 @@ fn one_file_for_each_rank(text: impl Fn(u32) -> String) -> Verdict {
 #[test]
 fn equal_words_in_every_ranks_file_are_cited_once_and_counted() {
     let verdict = one_file_for_each_rank(|_| "the grid is too coarse".into());
-    assert_eq!((verdict.summary.as_str(), verdict.evidence.len()), ("rank 0 and 8191 others ended with an error", 1));
+    assert_eq!(
+        (verdict.summary.as_str(), verdict.evidence.len()),
+        ("rank 0 and 8191 others ended with an error", 1)
+    );
 }
 
 #[test]

@@ -85,9 +85,6 @@ fn every_failure_has_evidence_and_a_summary_with_nothing_left_to_fill_in() {
         let numbered =
             verdict.evidence.iter().all(|fact| fact.line.is_some_and(|line| lines.contains(&line)));
         assert!(!verdict.evidence.is_empty() && numbered, "{}: {verdict:?}", sample.title);
-        assert!(!verdict.summary.contains('{'),
-            "{}: {verdict:?}",
-            sample.title
-        );
+        assert!(!verdict.summary.contains('{'), "{}: {verdict:?}", sample.title);
     }
 }

@@ -23,8 +23,11 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
         }
         None => log.is_at_end(finding),
     };
-    let own =
-        || log.findings.iter().filter(|finding| finding.voice == Voice::Process && fits(finding, &origin) && !is_part_of_anothers(log, finding));
+    let own = || {
+        log.findings.iter().filter(|finding| {
+            finding.voice == Voice::Process && fits(finding, &origin) && !is_part_of_anothers(log, finding)
+        })
+    };
     let near: Vec<&Finding> = own().filter(|finding| is_near(finding) && Some(*finding) != anchor).collect();
 
     let has_reason = first
@@ -50,7 +53,8 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
 fn is_part_of_anothers(log: &Log, line: &Finding) -> bool {
     let overlaps = |other: &Finding| holds(other, line) || holds(line, other);
     let is_anothers = |other: &&Finding| other.voice != Voice::Process && other.weight != Weight::Context;
-    matches!(line.wording, Wording::Shape | Wording::LastLine) && log.findings.iter().filter(is_anothers).any(overlaps)
+    matches!(line.wording, Wording::Shape | Wording::LastLine)
+        && log.findings.iter().filter(is_anothers).any(overlaps)
 }
 
 /// Whether a line can be that process's.
