@@ -5,33 +5,31 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use firstfault_config::Patterns;
 use firstfault_diagnosis::report;
-use firstfault_record::{Crash, Record, Scheduler};
+use firstfault_record::{Crash, Output, Record, Scheduler};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{self, Gid, Uid, User};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
-use crate::identity::OutputFile;
+use crate::output_file::{self, Home, OutputFile, open_regular};
 use crate::stacks::{self, Location, PythonFrames};
 use crate::unwind::{self, CrashInput, Root};
-use crate::watch::Home;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 /// A limit on data, not on addresses: debug files are mapped, and can be larger.
 const DATA_LIMIT_BYTES: u64 = 1 << 30;
 const MAX_ANSWER_BYTES: u64 = 8 << 20;
-/// How much of a file's end is read.
-const END_BYTES: u64 = 256 << 10;
 const NOBODY: u32 = 65_534;
 
 /// Set in the daemon. The prefix links this module too, and is its user already.
@@ -42,6 +40,7 @@ enum Task {
     Describe(Vec<CrashInput>),
     Locate(stacks::Request),
     ReadEnd(OutputFile),
+    Scan(Vec<OutputFile>, Patterns),
     LeaveRecord { record: Box<Record>, record_dir: Option<PathBuf>, report_in: Option<Home> },
 }
 
@@ -63,7 +62,15 @@ pub fn locate(uid: u32, request: stacks::Request) -> io::Result<Vec<Location>> {
 pub fn read_end(uid: u32, file: &OutputFile) -> Option<String> {
     match CAN_SPAWN.load(Ordering::Relaxed) {
         true => run(uid, &Task::ReadEnd(file.clone())).ok(),
-        false => read_end_here(file).ok(),
+        false => file.read_end().ok(),
+    }
+}
+
+/// What the user's files say of a failure, with its secrets masked.
+pub fn scan(uid: u32, files: Vec<OutputFile>, patterns: &Patterns) -> Option<Output> {
+    match CAN_SPAWN.load(Ordering::Relaxed) {
+        true => run(uid, &Task::Scan(files, patterns.clone())).ok(),
+        false => Some(output_file::scan(&files, patterns)),
     }
 }
 
@@ -121,7 +128,8 @@ pub fn serve(uid: u32, python: PythonFrames) -> io::Result<()> {
         Ok(match task {
             Task::Locate(request) => serde_json::to_value(stacks::locate(&request, python))?,
             Task::Describe(inputs) => serde_json::to_value(unwind::describe(&inputs))?,
-            Task::ReadEnd(file) => read_end_here(&file)?.into(),
+            Task::ReadEnd(file) => file.read_end()?.into(),
+            Task::Scan(files, patterns) => serde_json::to_value(output_file::scan(&files, &patterns))?,
             Task::LeaveRecord { record, record_dir, report_in } => {
                 let folder = record_dir.or_else(|| Some(home?.join(".local/state/firstfault")));
                 let kept = folder.map(|folder| Folder::new(folder).save(&record));
@@ -155,22 +163,6 @@ fn become_user(uid: u32) -> io::Result<Option<PathBuf>> {
         unistd::setuid(uid.into())?;
     }
     Ok(user.map(|user| user.dir))
-}
-
-/// Opens a regular file, without waiting on a FIFO that stands in its place.
-fn open_regular(path: &Path, options: &mut std::fs::OpenOptions) -> io::Result<File> {
-    let file = options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    file.metadata()?.is_file().then_some(file).ok_or_else(|| io::Error::other("not a regular file"))
-}
-
-/// The end of a file, read with this process's own rights.
-pub fn read_end_here(file: &OutputFile) -> io::Result<String> {
-    let mut opened = open_regular(&file.path, File::options().read(true))?;
-    let from = opened.metadata()?.size().saturating_sub(END_BYTES).max(file.offset);
-    let mut bytes = Vec::new();
-    opened.seek(SeekFrom::Start(from))?;
-    opened.take(END_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Appends the report to the job's output, or else writes it beside the job.

@@ -14,8 +14,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::query::{Answer, Question};
+use crate::tag::Around;
+use crate::tracker::{FromPrefix, Notice};
 
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+pub const LONGEST_WAIT_MS: u64 = 600_000;
 const MAX_REPLY_BYTES: usize = 1 << 30;
 const PATIENCE: Duration = Duration::from_secs(8);
 
@@ -36,6 +39,8 @@ pub enum Request {
     /// Makes this connection a prefix's. The next four may then follow.
     Hello {
         tag: String,
+        #[serde(default)]
+        around: Around,
     },
     Progress(Box<Progress>),
     /// Asks for the record as it stands.
@@ -71,8 +76,17 @@ pub enum Reply {
     },
     /// The answer to `Peek`.
     SoFar(Box<Record>),
-    /// The answer to `Finish`.
+    /// A launch failed some seconds ago and still runs. `launcher` is set if that is not the prefix's command.
+    Stuck {
+        record: Box<Record>,
+        launcher: Option<u32>,
+    },
+    /// A launch has failed, and the script has gone on.
+    WentOn(Box<Record>),
+    /// The answer to `Finish`: the command's record, or that of the launch that failed it.
     Final(Box<Record>),
+    /// The same, where a prefix further in has printed the report.
+    FinalAndReported(Box<Record>),
     Answer(Answer),
     Records(Vec<Record>),
     Status(Box<Status>),
@@ -109,6 +123,36 @@ pub enum EndpointStatus {
     Plain,
     TokenRefused,
     Unreachable(String),
+}
+
+impl Request {
+    /// What the tracker is told of a prefix's request. `None` for any other request.
+    pub fn into_message(self, host: &str, at_us: i64) -> Option<FromPrefix> {
+        Some(match self {
+            Self::Progress(progress) => FromPrefix::Progress(progress.observer(host, at_us).into()),
+            Self::Peek => FromPrefix::Peek,
+            Self::Finish { failed, wait_ms } => {
+                FromPrefix::Finish { failed, wait_us: wait_ms.min(LONGEST_WAIT_MS) as i64 * 1000 }
+            }
+            Self::Reported => FromPrefix::Reported,
+            _ => return None,
+        })
+    }
+}
+
+impl From<Notice> for Reply {
+    fn from(notice: Notice) -> Self {
+        match notice {
+            Notice::Refused(why) => Self::Refused(why.to_owned()),
+            Notice::Failed => Self::Failed,
+            Notice::Warning { host, warning } => Self::Warning { host, warning },
+            Notice::SoFar(part) => Self::SoFar(part.record.into()),
+            Notice::Stuck { part, launcher } => Self::Stuck { record: part.record.into(), launcher },
+            Notice::WentOn(part) => Self::WentOn(part.record.into()),
+            Notice::Final { part, reported: false } => Self::Final(part.record.into()),
+            Notice::Final { part, reported: true } => Self::FinalAndReported(part.record.into()),
+        }
+    }
 }
 
 impl Progress {

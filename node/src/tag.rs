@@ -1,77 +1,73 @@
-//! The random tag that marks every process of one launch, and the record ids made from it.
+//! The random tag that marks every process below one prefix.
 
-use firstfault_record::Job;
+/// A variable under three names, since each launcher passes on different ones to remote ranks:
+/// Open MPI only `OMPI_*`, and srun under `sbatch --export` only `SLURM*`.
+type Names = [&'static str; 3];
 
-/// The tag goes out under three names, since each launcher passes on different ones to remote
-/// ranks: Open MPI only `OMPI_*`, and srun under `sbatch --export` only `SLURM*`.
-pub(crate) const VARIABLES: [&str; 3] =
-    ["FIRSTFAULT_LAUNCH", "OMPI_FIRSTFAULT_LAUNCH", "SLURM_FIRSTFAULT_LAUNCH"];
+const TAG: Names = ["FIRSTFAULT_LAUNCH", "OMPI_FIRSTFAULT_LAUNCH", "SLURM_FIRSTFAULT_LAUNCH"];
+/// `script:JOB` or `launcher:JOB`. `JOB` is empty outside a job.
+const AROUND: Names = ["FIRSTFAULT_AROUND", "OMPI_FIRSTFAULT_AROUND", "SLURM_FIRSTFAULT_AROUND"];
+const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID", "JOB_ID"];
 
-/// A fresh tag. It cannot be guessed, because knowing a record's id lets a node fetch the record.
-pub fn new() -> String {
-    use std::hash::{BuildHasher, Hasher, RandomState};
-    // The standard library keys this hasher from the kernel's random source.
-    let random = || RandomState::new().build_hasher().finish();
-    format!("{:016x}{:08x}", random(), random() as u32)
+/// What a prefix stands before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Around {
+    /// All below it is one launch.
+    #[default]
+    Launcher,
+    /// Each launcher below it starts a launch of its own.
+    Script,
 }
 
-/// The variables to export to the launcher.
-pub fn environment(tag: &str) -> Vec<(&'static str, String)> {
-    VARIABLES.iter().map(|&name| (name, tag.to_owned())).collect()
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tag {
+    pub text: String,
+    pub around: Around,
 }
 
-/// Whether `tag` could have come from [`new`].
-pub fn is_valid(tag: &str) -> bool {
-    (8..=64).contains(&tag.len()) && tag.bytes().all(|byte| byte.is_ascii_alphanumeric())
+/// A tag in a process's environment. A job that is submitted below a prefix inherits it too.
+pub struct Inherited {
+    pub tag: Tag,
+    /// The ids that the prefix's own environment gave its job, if it has said.
+    pub jobs: Option<Vec<String>>,
 }
 
-/// The record id of a tagged launch. The uid comes from the kernel, so a user who copies another's
-/// tag writes to a record of their own.
-pub fn record_id(uid: u32, tag: &str) -> String {
-    format!("{uid}-{tag}")
-}
-
-/// The record id of a job without the prefix, the same on each of its nodes. `run` tells apart jobs
-/// whose ids have wrapped.
-pub(crate) fn job_record_id(uid: u32, job: &Job, run: &str) -> Option<String> {
-    let (scheduler, id) = (job.scheduler.as_ref()?, job.id.as_deref()?);
-    let whole = format!("{:?} {id} {:?} {} {run}", job.cluster, job.array_task, job.attempt);
-    // FNV-1a: the standard library's hashers may change between releases, and nodes must agree.
-    let hash = whole
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    let digits: String = id.chars().take_while(char::is_ascii_alphanumeric).take(20).collect();
-    Some(format!("{uid}-{scheduler}-{digits}-{hash:016x}"))
-}
-
-/// Whether a record id is one of `uid`'s.
-pub fn belongs_to(id: &str, uid: u32) -> bool {
-    firstfault_record::is_valid_id(id)
-        && id.split_once('-').is_some_and(|(owner, _)| owner.parse() == Ok(uid))
-}
-
-#[cfg(test)]
-mod tests {
-    use firstfault_record::Scheduler;
-
-    use super::*;
-
-    #[test]
-    fn a_record_id_belongs_to_one_user_only() {
-        let id = record_id(100, &new());
-        assert!(belongs_to(&id, 100));
-        assert!(!belongs_to(&id, 10) && !belongs_to(&id, 1000) && !belongs_to("100-../x", 100));
+impl Tag {
+    /// A fresh tag. It cannot be guessed, because knowing a record's id lets a node fetch the record.
+    pub fn new(around: Around) -> Self {
+        use std::hash::{BuildHasher, Hasher, RandomState};
+        // The standard library keys this hasher from the kernel's random source.
+        let random = || RandomState::new().build_hasher().finish();
+        Self { text: format!("{:016x}{:08x}", random(), random() as u32), around }
     }
 
-    #[test]
-    fn requeues_array_tasks_and_wrapped_ids_get_records_of_their_own() {
-        let job = Job { scheduler: Some(Scheduler::Lsf), id: Some("7".into()), ..Job::default() };
-        let ids = [
-            job_record_id(1, &job, ""),
-            job_record_id(1, &job, "later"),
-            job_record_id(1, &Job { attempt: 1, ..job.clone() }, ""),
-            job_record_id(1, &Job { array_task: Some(2), ..job.clone() }, ""),
-        ];
-        assert_eq!(ids.iter().flatten().collect::<std::collections::BTreeSet<_>>().len(), 4);
+    /// The variables to export to the command.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        let around = if self.around == Around::Script { "script" } else { "launcher" };
+        let around = format!("{around}:{}", job_ids(|name| std::env::var(name).ok()).join(","));
+        let tag = TAG.map(|name| (name, self.text.clone()));
+        tag.into_iter().chain(AROUND.map(|name| (name, around.clone()))).collect()
     }
+}
+
+/// Each scheduler's job id in an environment, without PBS's server and index.
+pub fn job_ids<T: AsRef<str>>(variable: impl Fn(&str) -> Option<T>) -> Vec<String> {
+    let digits = |id: T| id.as_ref().chars().take_while(char::is_ascii_digit).take(20).collect();
+    JOB_IDS.into_iter().filter_map(variable).map(digits).filter(|id: &String| !id.is_empty()).collect()
+}
+
+/// The tag in an environment.
+pub fn inherited<T: AsRef<str>>(variable: impl Fn(&str) -> Option<T>) -> Option<Inherited> {
+    let text = TAG.into_iter().find_map(&variable).filter(|text| is_valid(text.as_ref()))?;
+    let around = AROUND.into_iter().find_map(&variable);
+    let (around, jobs) = around.as_ref().and_then(|around| around.as_ref().split_once(':')).unzip();
+    let around = if around == Some("script") { Around::Script } else { Around::Launcher };
+    let jobs = jobs.map(|jobs| jobs.split_terminator(',').take(JOB_IDS.len()).map(str::to_owned).collect());
+    Some(Inherited { tag: Tag { text: text.as_ref().to_owned(), around }, jobs })
+}
+
+/// Whether `text` could have come from [`Tag::new`].
+pub fn is_valid(text: &str) -> bool {
+    (8..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }

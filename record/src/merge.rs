@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashSet};
 
 use crate::hostlist::short_name;
-use crate::{Job, Launch, Observer, ObserverKind, Rank, RankRow, Record};
+use crate::{Job, Launch, LaunchKind, Observer, ObserverKind, Rank, RankRow, Record};
 
 impl Record {
     /// Takes in another record of the same launch. The verdict is then out of date.
@@ -59,6 +59,17 @@ impl Record {
             fill_job(&mut job, &observer.job);
             fill_launch(&mut launch, &observer.launch);
         }
+        // A job inherits the array variables of one that submits it, and only its first host can tell.
+        if let Some(first) = by_trust.iter().find(|observer| !observer.job.hosts.is_empty()) {
+            (job.array_job, job.array_task) = (first.job.array_job.clone(), first.job.array_task);
+        }
+        // Each component of a heterogeneous job has its own limit, and the one that was reached counts.
+        let reached = by_trust.iter().find(|observer| !observer.oom_kills.is_empty());
+        job.limits.memory_bytes =
+            reached.and_then(|observer| observer.job.limits.memory_bytes).or(job.limits.memory_bytes);
+        if by_trust.iter().any(|observer| !observer.ranks.is_empty()) {
+            launch.kind = LaunchKind::Launcher;
+        }
         by_trust.retain(|observer| observer.kind != ObserverKind::Collector);
         let finished = by_trust.iter().all(|observer| observer.finished);
         let times = |time: fn(&Observer) -> Option<i64>| {
@@ -74,15 +85,14 @@ impl Record {
             .filter(|observer| observer.node.is_some())
             .filter_map(|observer| observer.host.as_deref().map(short_name))
             .collect();
-        self.missing_hosts = job
-            .hosts
+        let hosts = if launch.hosts.is_empty() { &job.hosts } else { &launch.hosts };
+        self.missing_hosts = hosts
             .iter()
             .filter(|host| unaccounted && !reported.contains(short_name(host)))
             .cloned()
             .collect();
         // Ranks that never started leave no rows, so every host having reported is enough.
-        self.complete =
-            finished && (!unaccounted || (self.missing_hosts.is_empty() && !job.hosts.is_empty()));
+        self.complete = finished && (!unaccounted || (self.missing_hosts.is_empty() && !hosts.is_empty()));
         (self.job, self.launch, self.ranks) = (job, launch, ranks);
     }
 }

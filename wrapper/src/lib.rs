@@ -9,6 +9,7 @@ mod list;
 mod lookup;
 mod messages;
 mod nesting;
+mod notices;
 mod output;
 mod process;
 mod rank;

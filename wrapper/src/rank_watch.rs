@@ -5,15 +5,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use firstfault_config::Settings;
 use firstfault_record::{Observer, Sent};
 
+use firstfault_node::folder;
 use firstfault_node::identity::{self, Site};
 use firstfault_node::sources::proc;
-use firstfault_node::watch::{self, Handle, News, Scope};
-use firstfault_node::{folder, tag};
+use firstfault_node::tag::Around;
+use firstfault_node::tracker::{Event, News, Scope};
+use firstfault_node::watcher::{self, Handle};
 
 /// Under three names for the same reason as the tag.
 const VARIABLES: [&str; 3] = ["FIRSTFAULT_RANK_DIR", "OMPI_FIRSTFAULT_RANK_DIR", "SLURM_FIRSTFAULT_RANK_DIR"];
@@ -38,7 +40,6 @@ pub(crate) fn collect(directory: &Path) -> Vec<Observer> {
 struct Watching {
     handle: Handle,
     last: mpsc::Receiver<Observer>,
-    id: String,
     directory: PathBuf,
 }
 
@@ -57,30 +58,31 @@ impl RankWatch {
         let directory = VARIABLES.iter().find_map(std::env::var_os)?.into();
         // The child has this process's environment and cgroup, and may be dead already.
         let mut identity = identity::identify(std::process::id(), &Site::new(settings), None)?;
-        let id = tag::record_id(identity.uid, identity.tag.as_deref()?);
+        // The rank is all that is watched here, whatever the outer prefix stands before.
+        identity.tag.as_mut()?.around = Around::Launcher;
         let name = proc::status(child).map(|status| status.name).filter(|name| *name != identity.name);
         identity.parent_name = std::mem::replace(&mut identity.name, name.unwrap_or_default());
         let (sender, last) = mpsc::channel();
-        let tell = move |news| {
-            if let News::Snapshot(snapshot) = news
-                && snapshot.observer.finished
-            {
-                let _ = sender.send(snapshot.observer);
+        let announce = move |news| {
+            if let News::Store(part) = news {
+                part.record
+                    .observers
+                    .into_iter()
+                    .filter(|observer| observer.finished)
+                    .for_each(|observer| drop(sender.send(observer)));
             }
         };
-        let handle = watch::start(Scope::Rank(child), settings, tell).ok()?;
-        handle.with(move |watcher| watcher.adopt(child, identity));
-        Some(Watching { handle, last, id, directory })
+        let handle = watcher::start(Scope::Rank(child), settings, announce).ok()?;
+        handle.send(Event::ChildStarted { pid: child, identity: identity.into() });
+        Some(Watching { handle, last, directory })
     }
 
     /// Writes the snapshot if the rank failed. A failure to write costs evidence, never the job.
     pub fn finish(self, wait_status: i32, peak_rss_bytes: u64, told_to_stop: Option<Sent>) {
-        let Some(Watching { handle, last, id, directory }) = self.watching else { return };
-        handle.with(move |watcher| {
-            watcher.child_ended(self.child, wait_status, peak_rss_bytes);
-            watcher.close(&id);
-        });
-        let Ok(mut observer) = last.recv_timeout(PATIENCE) else { return };
+        let Some(Watching { handle, last, directory }) = self.watching else { return };
+        handle.send(Event::ChildEnded { pid: self.child, status: wait_status, peak_rss_bytes });
+        await_idle(&handle);
+        let Ok(mut observer) = last.try_recv() else { return };
         for rank in &mut observer.ranks {
             rank.told_to_stop.clone_from(&told_to_stop);
         }
@@ -90,5 +92,18 @@ impl RankWatch {
                 || folder::write_atomically(&directory.join(name), &serde_json::to_vec(&observer)?, false);
             let _ = folder::make_private_directory(&directory).and_then(|()| write());
         }
+    }
+}
+
+/// Waits until the tracker has said all that it has to say. Of a healthy rank, that is nothing.
+fn await_idle(handle: &Handle) {
+    let limit = Instant::now() + PATIENCE;
+    while Instant::now() < limit {
+        let (answer, answered) = mpsc::channel();
+        handle.look(move |tracker| _ = answer.send(tracker.is_idle()));
+        if answered.recv_timeout(PATIENCE) != Ok(false) {
+            return;
+        }
+        std::thread::sleep(Duration::from_micros(500));
     }
 }

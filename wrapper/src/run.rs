@@ -10,19 +10,20 @@ use std::{env, fs, io, thread};
 
 use clap::{Args, ValueHint};
 use firstfault_config::Settings;
-use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::report;
+use firstfault_node::clock;
 use firstfault_node::folder::Folder;
+use firstfault_node::identity::launchers;
 use firstfault_node::secrets::Secrets;
-use firstfault_node::{clock, tag};
+use firstfault_node::tag::{Around, Tag};
 use firstfault_record::{Cause, Launch, Record};
 use nix::sys::stat::{FileStat, fstat, stat};
 
 use crate::output::{self, Scanning, Sources, Streams};
 use crate::process::link::Link;
 use crate::process::{End, Plan, Request, Supervisor, become_command};
-use crate::session::{self, Ending, Notice, Session};
-use crate::{messages, nesting, sender, show};
+use crate::session::{Ending, Notice, Session};
+use crate::{messages, nesting, notices, rank_watch, sender, show};
 
 /// A command that succeeds within this time, and prints nothing, costs no thread and no connection.
 const HEAD_START: Duration = Duration::from_millis(10);
@@ -31,7 +32,6 @@ const OVERTIME: Duration = Duration::from_secs(10);
 /// How long the copy in the user's home may take, when the agent has the record too and when not.
 const HOME_WAIT: Duration = Duration::from_secs(2);
 const ONLY_COPY_WAIT: Duration = Duration::from_secs(5);
-const MAX_NOTICE_CHARS: usize = 1000;
 
 #[derive(Debug, Default, Args)]
 pub struct Arguments {
@@ -56,17 +56,25 @@ struct Watch {
 }
 
 pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Option<&Path>) -> ! {
-    let is_nested = nesting::is_inside_a_prefix();
-    if is_nested && record.is_none() && !end_on_fault {
+    let (outer, has_own_work) = (nesting::outer_prefix(), record.is_some() || end_on_fault);
+    if outer == Some(Around::Launcher) && !has_own_work {
         become_command(&command);
     }
     messages::keep_panics_short();
-    let settings = settings_or_defaults(config, messages::say);
-    let tag = tag::new();
-    let (mut supervisor, requests, sources) = start(&command, &settings, &tag).unwrap_or_else(|error| {
-        messages::say(&format!("running the command unwatched: {error}"));
-        become_command(&command)
-    });
+    let settings =
+        settings_or_defaults(config, |warning| _ = outer.is_none().then(|| messages::say(warning)));
+    // Only an agent can tell a prefix around the script that this one has reported its launch.
+    let is_nested = outer.is_some_and(|outer| outer == Around::Launcher || !settings.agent.socket.exists());
+    if is_nested && !has_own_work {
+        become_command(&command);
+    }
+    let end_on_fault = end_on_fault || (outer.is_some() && nesting::outer_ends_on_fault());
+    let tag = Tag::new(around(&command));
+    let (mut supervisor, requests, sources) =
+        start(&command, &settings, &tag, end_on_fault).unwrap_or_else(|error| {
+            messages::say(&format!("running the command unwatched: {error}"));
+            become_command(&command)
+        });
 
     if record.is_none() && supervisor.succeeds_in_silence(HEAD_START, &sources) {
         drop(sources);
@@ -75,7 +83,12 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
         supervisor.leave(&end);
     }
 
-    let on_notice = notices(requests, end_on_fault || settings.prefix.end_on_fault, is_nested);
+    let on_notice = notices::handler(
+        requests,
+        supervisor.command_pid(),
+        end_on_fault || settings.prefix.end_on_fault,
+        is_nested,
+    );
     let watch =
         panic::catch_unwind(AssertUnwindSafe(|| Watch::start(&command, &settings, &tag, sources, on_notice)));
     let end = supervisor.wait(|arrival| {
@@ -84,7 +97,8 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
         }
     });
     let ended = SystemTime::now();
-    let mid_line = supervisor.drain();
+    watch.iter().for_each(|watch| watch.session.command_ended());
+    let mut mid_line = supervisor.drain();
     if let Some(error) = &end.start_error {
         messages::say(&error.message);
     }
@@ -94,14 +108,27 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
         let want_record = record.is_some();
         let concluded =
             supervisor.shield(wait, Some(wait + OVERTIME), move || watch.finish(launch, want_record));
-        // Most launches skip this.
-        if let Some((Ending { record: Some(concluded), with_agent, receipt }, unread)) = concluded {
+        // Most launches skip all of this.
+        if let Some((Ending { outlived, .. }, _)) =
+            concluded.as_ref().filter(|(ending, _)| !ending.outlived.is_empty() && !is_nested)
+        {
+            let (outlived, is_mid_line) = (outlived.clone(), std::mem::take(&mut mid_line));
+            supervisor.shield(Duration::ZERO, output::stderr_is_a_file().then_some(OVERTIME), move || {
+                outlived
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, record)| _ = print_report(record, &[], is_mid_line && index == 0));
+            });
+        }
+        if let Some((Ending { record: Some(concluded), with_agent, is_reported, receipt, .. }, unread)) =
+            concluded
+        {
             let (concluded, folder) = (Arc::new(concluded), settings.prefix.records_in());
             let saving =
                 (concluded.verdict.cause != Cause::None).then(|| save_at_home(concluded.clone(), folder));
             // A reader such as `less` may take its time, but a file that hangs may not.
             supervisor.shield(Duration::ZERO, output::stderr_is_a_file().then_some(OVERTIME), move || {
-                if !is_nested && print_report(&concluded, &unread, mid_line) {
+                if !is_nested && !is_reported && print_report(&concluded, &unread, mid_line) {
                     receipt.reported();
                 }
                 record.iter().for_each(|file| write_record_or_say(&concluded, file));
@@ -129,46 +156,28 @@ pub fn settings_or_defaults(config: Option<&Path>, warn: impl Fn(&str)) -> Setti
     })
 }
 
+fn around(command: &[OsString]) -> Around {
+    let name = command.first().and_then(|program| Path::new(program).file_name()?.to_str());
+    if name.is_some_and(launchers::is_command) { Around::Launcher } else { Around::Script }
+}
+
 type Started = (Supervisor, Link<Request, ()>, Sources);
 
-fn start(command: &[OsString], settings: &Settings, tag: &str) -> io::Result<Started> {
+fn start(command: &[OsString], settings: &Settings, tag: &Tag, end_on_fault: bool) -> io::Result<Started> {
     let (streams, sources) = Streams::open(command)?;
-    let mut environment = tag::environment(tag);
-    environment.extend(session::rank_environment(settings, tag));
-    environment.push(nesting::mark());
+    let mut environment = tag.environment();
+    environment.extend(rank_watch::environment(settings, &tag.text));
+    environment.extend(nesting::marks(end_on_fault));
     let (supervisor, requests) =
         Supervisor::start(Plan { command, environment, streams, dies_with_us: false })?;
     Ok((supervisor, requests, sources))
-}
-
-/// What to do with news that cannot wait for the job's end.
-fn notices(requests: Link<Request, ()>, end_on_fault: bool, quiet: bool) -> impl Fn(Notice) + Send {
-    move |notice| {
-        let say =
-            |text: &str| _ = quiet || requests.offer(&Request::Say(clip(text, MAX_NOTICE_CHARS).into()));
-        match notice {
-            Notice::Warning(text) => say(&text),
-            Notice::Stuck(record) if end_on_fault => {
-                say(&format!("ending the job, which runs on after a failure: {}", record.verdict.summary));
-                requests.offer(&Request::EndJob);
-            }
-            Notice::Stuck(record) => {
-                say(&report::headline(&record));
-                say(&format!(
-                    "the launcher is still running, and may hang until the time limit. \
-                     `{}` has the report; --end-on-fault ends such a job",
-                    show::command_for(&record)
-                ));
-            }
-        }
-    }
 }
 
 impl Watch {
     fn start(
         command: &[OsString],
         settings: &Settings,
-        tag: &str,
+        tag: &Tag,
         sources: Sources,
         on_notice: impl Fn(Notice) + Send + 'static,
     ) -> Self {

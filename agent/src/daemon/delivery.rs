@@ -8,7 +8,7 @@ use firstfault_node::query::digest;
 use firstfault_record::Record;
 use tracing::warn;
 
-use super::Agent;
+use super::agent::Agent;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -1,114 +1,42 @@
 //! `firstfault-agent`: the watcher's thread, and beside it one thread of tasks for socket, disk and HTTP.
 
+mod agent;
 mod delivery;
+mod gathering;
 mod heartbeat;
-mod launches;
+mod news;
+mod offset;
+mod prefix;
 mod questions;
 mod socket;
 mod spool;
 mod store;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use firstfault_config::Settings;
-use firstfault_record::{Clock, Coverage, Heartbeat, MachineEvent};
+use firstfault_node::endpoint::Endpoint;
+use firstfault_node::tracker::{Event, Scope, Tracker};
+use firstfault_node::watcher;
+use firstfault_record::{Coverage, Heartbeat};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Mutex, Notify, mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 use tracing_subscriber::prelude::*;
 
-use self::heartbeat::Offset;
-use self::launches::Case;
+use self::agent::Agent;
 use self::store::Store;
-use firstfault_node::blocking_pool::BlockingPool;
-use firstfault_node::clock::{self, Steady};
-use firstfault_node::endpoint::Endpoint;
-use firstfault_node::identity::Site;
-use firstfault_node::watch::{self, Handle, Scope, Watcher};
 
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 /// How long stopping waits for the disk, and then for the collector.
 const FAREWELL: Duration = Duration::from_secs(2);
-
-/// What the daemon's tasks share.
-struct Agent {
-    settings: RefCell<Rc<Settings>>,
-    site: RefCell<Arc<Site>>,
-    endpoint: RefCell<Rc<Endpoint>>,
-    started_us: i64,
-    watcher: Handle,
-    errands: BlockingPool,
-    store: Store,
-    cases: RefCell<HashMap<String, Case>>,
-    offset: Cell<Option<Offset>>,
-    /// Hardware trouble that the collector has not heard of.
-    machine_events: RefCell<Vec<MachineEvent>>,
-    /// Held while a snapshot goes to the disk.
-    keeping: Mutex<()>,
-    /// The spool has something new.
-    spooled: Notify,
-    /// The next heartbeat would say something new.
-    changed: Notify,
-    /// A snapshot has come from the watcher.
-    progressed: Notify,
-    /// The collector answers again.
-    recovered: Notify,
-    reloaded: Notify,
-}
-
-impl Agent {
-    fn settings(&self) -> Rc<Settings> {
-        self.settings.borrow().clone()
-    }
-
-    fn site(&self) -> Arc<Site> {
-        self.site.borrow().clone()
-    }
-
-    fn endpoint(&self) -> Rc<Endpoint> {
-        self.endpoint.borrow().clone()
-    }
-
-    /// The wall clock against the collector's.
-    fn clock(&self) -> Option<Clock> {
-        let offset = self.offset.get()?;
-        Some(Clock { offset_us: Steady::set().base_us - offset.base_us, error_us: offset.error_us })
-    }
-
-    /// `None` if the watcher's thread has died.
-    async fn ask_watcher<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&mut Watcher) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (answer, answered) = oneshot::channel();
-        self.watcher.with(move |watcher| drop(answer.send(question(watcher))));
-        answered.await.ok()
-    }
-
-    /// Takes new settings whole, or not at all. The socket and the state directory need a restart.
-    async fn reload(&self, settings: Settings) -> anyhow::Result<()> {
-        self.endpoint.replace(Rc::new(Endpoint::new(&settings.endpoint)?));
-        self.site.replace(Arc::new(Site::new(&settings)));
-        let limit_bytes = settings.agent.spool_limit.0;
-        self.settings.replace(Rc::new(settings.clone()));
-        self.watcher.with(move |watcher| watcher.reconfigure(&settings));
-        self.store.with(move |disk| disk.spool.limit_bytes = limit_bytes).await;
-        self.changed.notify_one();
-        self.reloaded.notify_waiters();
-        self.recovered.notify_waiters();
-        Ok(())
-    }
-}
 
 /// Checks what the settings name: the token and the certificates.
 pub fn check(settings: &Settings) -> anyhow::Result<()> {
@@ -144,8 +72,7 @@ fn start_logging() {
     let stderr = journal
         .is_none()
         .then(|| tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr));
-    let own =
-        tracing_subscriber::filter::Targets::new().with_target("firstfault_agent", tracing::Level::INFO);
+    let own = tracing_subscriber::filter::Targets::new().with_target("firstfault", tracing::Level::INFO);
     tracing_subscriber::registry().with(journal).with(stderr).with(own).init();
 }
 
@@ -156,26 +83,10 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     let endpoint = Endpoint::new(&settings.endpoint)?;
     let listener = socket::listen(&settings.agent.socket)?;
     let (socket, (tell, mut news)) = (settings.agent.socket.clone(), mpsc::unbounded_channel());
-    let agent = Rc::new(Agent {
-        store: Store::open(&settings.agent)?,
-        watcher: watch::start(Scope::Node, &settings, move |news| drop(tell.send(news)))?,
-        site: Arc::new(Site::new(&settings)).into(),
-        settings: Rc::new(settings).into(),
-        endpoint: Rc::new(endpoint).into(),
-        started_us: clock::wall_us(),
-        errands: BlockingPool::default(),
-        cases: RefCell::default(),
-        offset: Cell::default(),
-        machine_events: RefCell::default(),
-        keeping: Mutex::default(),
-        spooled: Notify::new(),
-        changed: Notify::new(),
-        progressed: Notify::new(),
-        recovered: Notify::new(),
-        reloaded: Notify::new(),
-    });
-    let sources =
-        agent.ask_watcher(|watcher| watcher.sources()).await.context("the watcher did not start")?;
+    let store = Store::open(&settings.agent)?;
+    let watcher = watcher::start(Scope::Node, &settings, move |news| drop(tell.send(news)))?;
+    let agent = Rc::new(Agent::new(settings, endpoint, store, watcher));
+    let sources = agent.ask_tracker(Tracker::sources).await.context("the watcher did not start")?;
     for source in sources.iter().filter(|source| source.coverage != Coverage::Full) {
         warn!(
             "{} evidence is {}: {}",
@@ -197,7 +108,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
 
     loop {
         tokio::select! {
-            news = news.recv() => agent.on_news(news.context("the watcher has stopped")?),
+            news = news.recv() => news::take(&agent, news.context("the watcher has stopped")?),
             ended = tasks.join_next() => bail!("a task has stopped: {ended:?}"),
             _ = hangup.recv() => match async { agent.reload(Settings::load(config.as_deref())?).await }.await {
                 Ok(()) => info!("reloaded the settings"),
@@ -211,8 +122,9 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     let _ = sd_notify::notify(false, &[NotifyState::Stopping]);
     tasks.abort_all();
     let _ = std::fs::remove_file(socket);
-    agent.ask_watcher(Watcher::flush).await;
-    std::iter::from_fn(|| news.try_recv().ok()).for_each(|news| agent.on_news(news));
+    agent.watcher.send(Event::Stopping);
+    agent.ask_tracker(|_| ()).await;
+    std::iter::from_fn(|| news.try_recv().ok()).for_each(|news| news::take(&agent, news));
     tokio::task::yield_now().await;
     let _ = timeout(FAREWELL, agent.keeping.lock()).await;
     let _ = timeout(FAREWELL, agent.store.with(|disk| disk.spool.flush())).await;
@@ -233,7 +145,7 @@ async fn prune(agent: Rc<Agent>) {
 /// Tells systemd that both threads are turning.
 async fn pet_watchdog(agent: Rc<Agent>) {
     let mut limit_us = 0;
-    while sd_notify::watchdog_enabled(false, &mut limit_us) && agent.ask_watcher(|_| ()).await.is_some() {
+    while sd_notify::watchdog_enabled(false, &mut limit_us) && agent.ask_tracker(|_| ()).await.is_some() {
         let _ = sd_notify::notify(false, &[NotifyState::Watchdog]);
         sleep(Duration::from_micros(limit_us / 3)).await;
     }

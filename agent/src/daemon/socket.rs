@@ -16,11 +16,14 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
-use super::{Agent, questions};
+use super::agent::Agent;
+use super::prefix::Prefix;
+use super::questions;
 use firstfault_node::protocol::{self, MAX_REQUEST_BYTES, Reply, Request, Status};
-use firstfault_node::{clock, identity, tag};
+use firstfault_node::tag::{self, Tag};
+use firstfault_node::tracker::Tracker;
 
 const CONNECTIONS_PER_USER: usize = 512;
 /// What one user's messages may hold of the agent's memory, being read or kept.
@@ -29,9 +32,6 @@ const BYTES_PER_USER: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// After each request a user waits this long, and as long again for each 10 kB of it.
 const PAUSE: Duration = Duration::from_millis(1);
-const LONGEST_WAIT_MS: u64 = 600_000;
-/// The lanes of errands that identify prefixes, one for each user.
-const PREFIX_LANES: u64 = 1 << 56;
 
 /// What one user's connections share.
 struct Allowance {
@@ -145,7 +145,9 @@ impl Caller {
         let Some((request, _)) = timeout(PATIENCE, self.read()).await?? else { return Ok(()) };
         let (agent, uid) = (&self.agent, self.uid);
         let reply = match request {
-            Request::Hello { tag } if tag::is_valid(&tag) => return self.serve_prefix(tag).await,
+            Request::Hello { tag, around } if tag::is_valid(&tag) => {
+                return self.serve_prefix(Tag { text: tag, around }).await;
+            }
             Request::Status => Reply::Status(Box::new(self.status().await)),
             Request::Ask(question) => {
                 let _turn = self.allowance.question.lock().await;
@@ -164,58 +166,19 @@ impl Caller {
         self.replies.send(reply).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
-    async fn serve_prefix(&mut self, tag: String) -> io::Result<()> {
-        let (agent, uid, pid, id) = (self.agent.clone(), self.uid, self.pid, tag::record_id(self.uid, &tag));
-        let (site, (done, identified)) = (agent.site(), tokio::sync::oneshot::channel());
-        agent.errands.run(PREFIX_LANES + u64::from(uid), move || {
-            drop(done.send(identity::identify(pid, &site, Some(&tag))))
-        });
-        let identity =
-            timeout(PATIENCE, identified).await?.ok().flatten().filter(|identity| identity.uid == uid);
-        let identity =
-            identity.ok_or_else(|| io::Error::other("the agent cannot see the calling process"))?;
-        if !agent.seat(&id, uid, self.replies.clone()) {
-            return Err(io::Error::other("this launch has a prefix already"));
-        }
-        let attached = agent.ask_watcher(move |watcher| watcher.attach(pid, &identity)).await == Some(true);
-        let result = if attached {
-            self.follow(&id).await
-        } else {
-            Err(io::Error::other("you have too many launches"))
-        };
-        agent.unseat(&id, uid, attached);
-        result
-    }
-
-    async fn follow(&mut self, id: &str) -> io::Result<()> {
-        let (agent, uid) = (self.agent.clone(), self.uid);
+    async fn serve_prefix(&mut self, tag: Tag) -> io::Result<()> {
+        let attach = Prefix::attach(self.agent.clone(), self.uid, self.pid, tag, self.replies.clone());
+        let prefix = timeout(PATIENCE, attach).await??;
         // The latest progress stays in memory, and so stays charged to its user.
         let mut _kept = None;
         while let Some((request, room)) = self.read().await? {
-            let reply = match request {
-                Request::Progress(progress) => {
-                    agent.on_progress(id, uid, progress.observer(&agent.site().host, clock::wall_us()));
-                    _kept = Some(room);
-                    continue;
-                }
-                Request::Reported => {
-                    agent.with_case(id, uid, |case| case.reported = true);
-                    continue;
-                }
-                Request::Peek => {
-                    let _turn = self.allowance.question.lock().await;
-                    let soon = Instant::now() + Duration::from_millis(200);
-                    Reply::SoFar(Box::new(agent.gather(agent.local_record(id, uid), soon).await))
-                }
-                Request::Finish { failed, wait_ms } => {
-                    let deadline = Instant::now() + Duration::from_millis(wait_ms.min(LONGEST_WAIT_MS));
-                    Reply::Final(Box::new(agent.finish(id, uid, failed, deadline).await))
-                }
-                _ => return Err(io::Error::other("that is not a prefix's request")),
-            };
-            // Asking without reading must not pile replies up.
-            let _ = self.replies.send(reply);
-            sleep(10 * PAUSE).await;
+            match request {
+                Request::Progress(_) => _kept = Some(room),
+                // Asking without reading must not pile records up.
+                Request::Peek | Request::Finish { .. } => prefix.until_answered().await,
+                _ => {}
+            }
+            prefix.pass_on(request)?;
         }
         Ok(())
     }
@@ -225,7 +188,7 @@ impl Caller {
         Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             host: agent.site().host.clone(),
-            sources: agent.ask_watcher(|watcher| watcher.sources()).await.unwrap_or_default(),
+            sources: agent.ask_tracker(Tracker::sources).await.unwrap_or_default(),
             endpoint: agent.endpoint().status(),
             clock: agent.clock(),
             spooled_records: counts.waiting,

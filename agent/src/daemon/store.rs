@@ -126,7 +126,7 @@ fn is_foreign(path: &Path) -> bool {
 }
 
 /// The last snapshot of an observer that will send no more.
-pub(super) fn cut_short(mut observer: Observer) -> Observer {
+fn cut_short(mut observer: Observer) -> Observer {
     if !observer.finished {
         (observer.finished, observer.snapshot) = (true, observer.snapshot + 1);
         for source in observer.sources.iter_mut().filter(|source| source.coverage == Coverage::Full) {

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::str::FromStr;
 
 const MAX_BYTES: u64 = 1 << 20;
+const MAX_ARGUMENT_BYTES: u64 = 64 << 10;
 const MAX_LABEL_CHARS: usize = 128;
 
 /// `NAME=value` entries, each ended by a NUL.
@@ -19,6 +20,15 @@ impl Environment {
         Some(Self(bytes))
     }
 
+    pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+
+    /// These variables, and those of `rest` that they do not set.
+    pub(super) fn before(self, rest: Self) -> Self {
+        Self([self.0, rest.0].concat())
+    }
+
     #[cfg(test)]
     pub fn from_words(words: &str) -> Self {
         Self(words.replace(' ', "\0").replace('+', " ").into_bytes())
@@ -28,12 +38,18 @@ impl Environment {
         self.0.is_empty()
     }
 
+    /// Where a variable's value starts.
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
+        let is_named = |&at: &usize| {
+            self.0[at..].strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"="))
+        };
+        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(0, &self.0).map(|end| end + 1));
+        Some(starts.find(is_named)? + name.len() + 1)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
-        let starts = std::iter::once(0).chain(memchr::memchr_iter(0, &self.0).map(|end| end + 1));
-        let rest = starts
-            .into_iter()
-            .find_map(|at| self.0[at..].strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
-        str::from_utf8(rest.split(|&byte| byte == 0).next()?).ok().filter(|value| !value.is_empty())
+        let value = self.0[self.position(name)?..].split(|&byte| byte == 0).next()?;
+        str::from_utf8(value).ok().filter(|value| !value.is_empty())
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
@@ -44,6 +60,14 @@ impl Environment {
     pub fn label(&self, name: &str) -> Option<String> {
         self.get(name).map(label)
     }
+}
+
+/// A process's arguments, which are its own memory too. This can hang.
+pub(super) fn arguments(pid: u32) -> Vec<String> {
+    let mut bytes = Vec::new();
+    let _ = File::open(format!("/proc/{pid}/cmdline"))
+        .and_then(|file| file.take(MAX_ARGUMENT_BYTES).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// Cuts a user's text short and drops control characters.

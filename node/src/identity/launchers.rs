@@ -1,6 +1,6 @@
-//! How each launcher tells a process its rank, and what its own processes are called.
+//! How each launcher tells a process its rank, what it calls a run, and what its own processes are called.
 
-use super::Environment;
+use super::environment::{Environment, label};
 
 /// The most ranks that a launch is believed to have.
 const MAX_WORLD_SIZE: u32 = 1 << 24;
@@ -30,31 +30,32 @@ const VARIABLES: &[Variables] = &[
     variables("ALPS_APP_PE", &[]),
 ];
 
-/// A launcher's own processes, which carry rank variables without being ranks. The kernel cuts
+/// The commands that users type to start a launch, beside `mpirun` and `mpiexec`.
+const COMMANDS: &[&str] = &["aprun", "jsrun", "orterun", "prterun", "prun", "srun", "torchrun"];
+
+/// The launchers' other processes, which carry rank variables without being ranks. The kernel cuts
 /// names at 15 bytes.
-const NAMES: &[&str] = &[
-    "aprun",
+const DAEMONS: &[&str] = &[
     "blaunch",
     "firstfault",
     "hydra_bstrap_pr",
     "hydra_pmi_proxy",
     "jsmd",
-    "jsrun",
     "mpispawn",
     "orted",
-    "orterun",
     "palsd",
     "pmi_proxy",
     "prte",
     "prted",
-    "prterun",
-    "prun",
     "pt_elastic",
     "qrsh",
-    "srun",
     "TaskStarter",
-    "torchrun",
 ];
+
+/// Where a rank finds its launcher's name for the run.
+const RUN_VARIABLES: &[&str] = &["OMPI_MCA_orte_hnp_uri", "I_MPI_HYDRA_UUID", "PALS_APID", "PMIX_NAMESPACE"];
+/// The options that give the same to a daemon. Hydra's ranks are not told, and go by their proxy's.
+const RUN_OPTIONS: &[&str] = &["orte_hnp_uri", "ess_base_nspace", "--control-port"];
 
 /// Those of them whose children are ranks, even if a child dies before it can be asked.
 const PARENTS_OF_RANKS: &[&str] = &["hydra_pmi_proxy", "mpispawn", "orted", "pmi_proxy", "prted"];
@@ -87,12 +88,44 @@ pub fn rank(environment: &Environment, in_srun_step: bool) -> Option<RankId> {
     })
 }
 
-fn is_mpirun(name: &str) -> bool {
-    matches!(name.split('.').next(), Some("mpirun" | "mpiexec" | "mpirun_rsh"))
+impl RankId {
+    /// A task of `srun` that is known only by its number.
+    pub fn of_task(rank: u32) -> Self {
+        Self { rank, world_size: None, depth: VARIABLES.len() }
+    }
+}
+
+/// The run's name in a rank's environment. What Slurm's own plug-ins set only repeats the step.
+pub(super) fn run_in_environment(environment: &Environment) -> Option<String> {
+    let is_slurms = |name: &str, value: &str| {
+        value.starts_with("slurm.") || (name == "PALS_APID" && environment.get("SLURM_STEP_ID").is_some())
+    };
+    RUN_VARIABLES
+        .iter()
+        .find_map(|name| environment.get(name).filter(|value| !is_slurms(name, value)))
+        .map(run_name)
+}
+
+/// The run's name in the arguments of a daemon, or of the `srun` or `ssh` that starts one.
+pub(super) fn run_in_arguments(arguments: &[String]) -> Option<String> {
+    let mut words = arguments.iter().flat_map(|argument| argument.split(' '));
+    words.find(|word| RUN_OPTIONS.contains(word))?;
+    words.next().map(run_name)
+}
+
+/// Open MPI quotes the name for a shell, and version 5 numbers its daemons' job `@0` and its ranks' `@1`.
+fn run_name(text: &str) -> String {
+    let text = text.trim_matches(['"', '\'', '\\']);
+    label(text.rsplit_once('@').filter(|_| text.starts_with("prterun-")).map_or(text, |(run, _)| run))
+}
+
+/// Whether running `name` starts a launch.
+pub fn is_command(name: &str) -> bool {
+    COMMANDS.contains(&name) || matches!(name.split('.').next(), Some("mpirun" | "mpiexec" | "mpirun_rsh"))
 }
 
 pub fn is_launcher(name: &str) -> bool {
-    NAMES.contains(&name) || is_mpirun(name)
+    DAEMONS.contains(&name) || is_command(name)
 }
 
 pub fn is_parent_of_ranks(name: &str) -> bool {
@@ -134,6 +167,25 @@ mod tests {
             assert_eq!(rank_in(&format!("{srun} {inner}"), true), Some((5, Some(8))), "{inner}");
         }
         assert_eq!(rank_in(srun, true), Some((1, Some(3))));
+    }
+
+    #[test]
+    fn ranks_and_daemons_agree_on_the_runs_name() {
+        for (variables, command) in [
+            (
+                "OMPI_MCA_orte_hnp_uri=38.0;tcp://a:40 PMIX_NAMESPACE=39",
+                r#"orted -mca orte_hnp_uri "38.0;tcp://a:40""#,
+            ),
+            (
+                "PMIX_NAMESPACE=prterun-n1-37@1",
+                r#"ssh n2 prted --prtemca ess_base_nspace "prterun-n1-37@0" -x"#,
+            ),
+        ] {
+            let of_rank = run_in_environment(&Environment::from_words(variables));
+            assert!(of_rank.is_some());
+            assert_eq!(of_rank, run_in_arguments(&[command.to_owned()]));
+        }
+        assert_eq!(run_in_environment(&Environment::from_words("PMIX_NAMESPACE=slurm.pmix.7.0")), None);
     }
 
     #[test]

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd};
 
-use super::{Clues, Membership, host_names};
+use super::clues::{Clues, host_names};
+use super::membership::Membership;
 
 const DAEMONS: [&str; 2] = ["sbatchd", "res"];
 
@@ -56,6 +57,15 @@ pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
         array_task: task.filter(|&task| task > 0),
         attempt: u32::from(environment.get("LSB_RESTART") == Some("Y")),
         name: environment.label("LSB_JOBNAME"),
+        account: environment.label("LSB_PROJECT_NAME"),
+        partition: environment.label("LSB_QUEUE"),
+        cores: environment.get("LSB_MCPU_HOSTS").map(|list| {
+            list.split_whitespace()
+                .skip(1)
+                .step_by(2)
+                .filter_map(|slots| slots.parse().ok())
+                .fold(0, u32::saturating_add)
+        }),
         ..Job::default()
     };
     // `hostA 4 hostB 2`, or each host once for each of its slots.
@@ -83,7 +93,7 @@ pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
         report_file,
         // The name of the job's spool file starts with the time of submission.
         run: environment.label("LSB_JOBFILENAME").unwrap_or_default(),
-        on_first_host: first && DAEMONS.contains(&clues.parent_name),
+        is_job_script: first && DAEMONS.contains(&clues.parent_name),
         cgroup_depth: cgroup.map(|(_, depth)| depth),
         ..Membership::default()
     })
@@ -113,8 +123,11 @@ pub(super) fn end_in(line: &str) -> Option<SchedulerEnd> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tests::membership;
     use super::*;
+
+    fn membership(variables: &str, cgroups: &str) -> Membership {
+        Clues::sample(variables, cgroups, recognise)
+    }
 
     #[test]
     fn the_pattern_finds_job_and_index_from_the_root() {
@@ -141,6 +154,6 @@ mod tests {
             membership("LSB_JOBID=41 LSB_JOBINDEX=0 LSB_MCPU_HOSTS=a+4+b+2 LSB_CG_MEMLIMIT=0x1000", "0::/")
                 .job;
         assert_eq!((job.array_task, job.limits.memory_bytes, job.proven), (None, Some(4096), false));
-        assert_eq!(job.hosts, ["a", "b"]);
+        assert_eq!((job.hosts, job.cores), (vec!["a".into(), "b".into()], Some(6)));
     }
 }

@@ -1,30 +1,35 @@
 //! Who a process is: its user, its scheduler's job, its launch and its rank.
 //!
 //! The user always comes from the kernel, and so does the job wherever the scheduler leaves proof.
-//! Everything here can hang on a stuck process, so it runs as an errand.
+//! Everything here can hang on a stuck process, so it runs on the blocking pool.
 
+mod clues;
 mod environment;
 pub mod launchers;
 mod lsf;
+mod membership;
 mod pbs;
+mod program;
 mod sge;
 mod slurm;
+pub mod srun;
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
-use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd, hostlist};
+use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd};
 use procfs::process::LimitValue;
-use serde::{Deserialize, Serialize};
 
+use self::clues::Clues;
 pub use self::environment::Environment;
 use self::environment::label;
 use self::launchers::RankId;
 pub use self::lsf::reports as lsf_reports;
-use crate::sources::cgroup::{self, Cgroup, Hierarchy};
-use crate::sources::proc::{self, Status};
-use crate::tag;
+pub use self::membership::{Membership, Step};
+use crate::output_file::OutputFile;
+use crate::sources::cgroup::{Cgroup, Hierarchy};
+use crate::sources::proc;
+use crate::tag::{self, Tag};
 
 /// The schedulers' own processes. They start and signal jobs, and are never part of one.
 const SCHEDULER_DAEMONS: [&str; 9] =
@@ -41,6 +46,7 @@ pub struct Site {
     pub cluster: Option<String>,
     pub lsf_cgroup: String,
     pub hierarchy: Option<Hierarchy>,
+    mount_namespace: Option<PathBuf>,
 }
 
 impl Site {
@@ -50,134 +56,138 @@ impl Site {
             cluster: settings.cluster.clone(),
             lsf_cgroup: settings.agent.lsf_cgroup.clone(),
             hierarchy: Hierarchy::find(),
+            mount_namespace: proc::namespace(std::process::id(), "mnt"),
         }
     }
-}
-
-/// A process's place in a scheduler's job.
-#[derive(Clone, Debug, Default)]
-pub struct Membership {
-    pub job: Job,
-    /// Differs between two jobs that got the same id, where the scheduler offers such a thing.
-    pub run: String,
-    pub step: Option<String>,
-    pub in_srun_step: bool,
-    /// The scheduler started this very process as the job's script.
-    pub on_first_host: bool,
-    /// How many components of the cgroup's path lead to the job's cgroup.
-    pub cgroup_depth: Option<usize>,
-    /// The scheduler's log on this node, if it says why jobs are killed.
-    pub log: Option<PathBuf>,
-    /// The user's file in which the scheduler will report on the job, once that has ended.
-    pub report_file: Option<PathBuf>,
-}
-
-/// A file that a process's errors go to, and how much of it had been written when it was found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OutputFile {
-    pub path: PathBuf,
-    pub offset: u64,
 }
 
 /// All that is known of one process.
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub name: String,
+    /// The script that it runs, if it is an interpreter.
+    pub script: Option<String>,
     pub parent_name: String,
     pub uid: u32,
-    pub tag: Option<String>,
+    pub tag: Option<Tag>,
     pub rank: Option<RankId>,
+    /// Its launcher's own name for the run.
+    pub run: Option<String>,
     /// Outside a scheduler, only the user and the limits are filled in.
     pub membership: Membership,
+    /// Set for a scheduler's daemon that starts a job's script or a step's tasks: what those will be.
+    pub starts: Option<Box<Membership>>,
     pub cgroup: Option<Cgroup>,
+    /// The smallest memory limit above it, and the cgroup that sets it.
+    pub memory_limit: Option<(Cgroup, u64)>,
     /// The cgroup's count of OOM kills when the process was found.
     pub oom_kills: Option<u64>,
-    pub mount_namespace: Option<PathBuf>,
+    /// It has a mount namespace of its own, and so perhaps its own `/dev/shm`.
+    pub has_other_mounts: bool,
     pub directory: Option<PathBuf>,
-    pub output: Option<OutputFile>,
+    /// Its standard error and then its standard output, where they are files.
+    pub outputs: Vec<OutputFile>,
+    /// One of the two is a pipe or a terminal instead.
+    pub has_piped_output: bool,
     /// How long the process had been running.
     pub age_us: i64,
-}
-
-/// What a scheduler's job is recognised from.
-struct Clues<'a> {
-    parent: u32,
-    parent_name: &'a str,
-    uid: u32,
-    environment: &'a Environment,
-    listing: &'a str,
-    host: &'a str,
-    lsf_cgroup: &'a str,
-    /// Only a launch's first process needs the host list, which can be long.
-    wants_hosts: bool,
-}
-
-impl Clues<'_> {
-    fn cgroups(&self) -> impl Iterator<Item = &str> {
-        cgroup::memberships(self.listing).map(|(_, path)| path)
-    }
-
-    fn ancestors(&self) -> impl Iterator<Item = (u32, Status)> {
-        let with_status = |pid: u32| Some((pid, proc::status(pid)?));
-        std::iter::successors(with_status(self.parent), move |(_, status)| with_status(status.parent))
-            .take(64)
-    }
-
-    /// A file that the environment names. Root never opens one for a user.
-    fn read_as_user(&self, path: &str) -> Option<String> {
-        crate::as_user::read_end(self.uid, &OutputFile { path: path.into(), offset: 0 })
-    }
 }
 
 fn recognise(clues: &Clues) -> Option<Membership> {
     let found =
         [slurm::recognise, lsf::recognise, sge::recognise, pbs::recognise].map(|recognise| recognise(clues));
     // One scheduler's variables can leak into another's job, or be set for compatibility.
-    found.into_iter().flatten().min_by_key(|membership| !membership.job.proven)
+    found.into_iter().flatten().min_by_key(|membership| (!membership.job.proven, !membership.is_job_script))
 }
 
-/// Each host once, in order.
-fn host_names<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    let fresh = names.map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
-    fresh.map(label).take(hostlist::MAX_HOSTS).collect()
+/// The tag of the prefix above a process. A job that was only submitted below a prefix has none.
+fn own_tag(environment: &Environment, membership: Option<&Membership>) -> Option<Tag> {
+    let inherited = tag::inherited(|name| environment.get(name))?;
+    let is_own = membership.zip(inherited.jobs).is_none_or(|(membership, jobs)| {
+        // A prefix on a login node is above the job that its `srun` or `salloc` asks for.
+        membership.job.id.as_ref().is_some_and(|id| jobs.contains(id))
+            || (jobs.is_empty() && membership.is_interactive)
+    });
+    is_own.then_some(inherited.tag)
 }
 
 /// Identifies a process; `None` if it is gone. `known_tag` is for a prefix, which exports its tag
 /// without having it.
-pub fn identify(pid: u32, site: &Site, known_tag: Option<&str>) -> Option<Identity> {
+pub fn identify(pid: u32, site: &Site, known_tag: Option<&Tag>) -> Option<Identity> {
     let environment = Environment::of(pid)?;
     // A process that has ended shows an empty environment, and no memory.
     let status =
         proc::status(pid).filter(|status| !environment.is_empty() || status.peak_rss_bytes.is_some())?;
+    let mut identity = Identity { name: label(&status.name), uid: status.uid, ..Identity::default() };
+    if is_scheduler_daemon(&status.name) {
+        let starts = if status.name == "slurmstepd" { slurm::started_by } else { sge::started_by };
+        identity.starts = (status.uid == 0).then(|| starts(pid)).flatten().map(Box::new);
+        identity.starts.iter_mut().for_each(|starts| starts.job.cluster.clone_from(&site.cluster));
+        return Some(identity);
+    }
     let parent_name = proc::status(status.parent).map(|parent| parent.name).unwrap_or_default();
-    let exported = || tag::VARIABLES.iter().find_map(|name| environment.get(name));
-    let tag = known_tag.or_else(exported).filter(|tag| tag::is_valid(tag)).map(str::to_owned);
-    let listing = fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
+    let cgroups = fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
     let mut clues = Clues {
+        name: &status.name,
         parent: status.parent,
         parent_name: &parent_name,
         uid: status.uid,
         environment: &environment,
-        listing: &listing,
+        cgroups: &cgroups,
         host: &site.host,
         lsf_cgroup: &site.lsf_cgroup,
         wants_hosts: known_tag.is_some(),
     };
     let mut membership = recognise(&clues);
-    if !clues.wants_hosts && membership.as_ref().is_some_and(|membership| membership.on_first_host) {
+    if !clues.wants_hosts && membership.as_ref().is_some_and(|membership| membership.is_job_script) {
         clues.wants_hosts = true;
         membership = recognise(&clues);
     }
-    let mut identity = Identity { name: label(&status.name), uid: status.uid, tag, ..Identity::default() };
+    identity.tag = known_tag.cloned().or_else(|| own_tag(&environment, membership.as_ref()));
     if membership.is_some() || identity.tag.is_some() {
         identity.membership = membership.unwrap_or_default();
-        identity.rank = launchers::rank(&environment, identity.membership.in_srun_step);
-        identity.cgroup = site.hierarchy.as_ref().and_then(|hierarchy| hierarchy.cgroup_of(&listing));
+        identity.rank = launchers::rank(&environment, identity.membership.step.is_some())
+            .or(identity.membership.task.map(RankId::of_task));
+        identity.run = run_name(pid, &clues, identity.rank.is_some());
+        identity.cgroup = site.hierarchy.as_ref().and_then(|hierarchy| hierarchy.cgroup_of(&cgroups));
         identity.parent_name = parent_name;
+        add_outputs(&mut identity, pid, status.parent);
         add_details(&mut identity, pid, site);
     }
     Some(identity)
+}
+
+/// A launcher's processes go by their arguments, as their environment may be an outer launch's.
+fn run_name(pid: u32, clues: &Clues, is_rank: bool) -> Option<String> {
+    let in_arguments = |pid: u32| launchers::run_in_arguments(&environment::arguments(pid));
+    if launchers::is_launcher(clues.name) || !is_rank {
+        // The arguments of the command that the user typed are the application's.
+        let is_daemon = launchers::is_launcher(clues.name)
+            && !launchers::is_command(clues.name)
+            && clues.name != "firstfault";
+        return (is_daemon || launchers::is_command(clues.parent_name)).then(|| in_arguments(pid)).flatten();
+    }
+    let proxy = || clues.ancestors().take(8).find(|(_, status)| status.name == "hydra_pmi_proxy");
+    let of_proxy = || {
+        in_arguments(
+            clues.environment.get("PMI_RANK").or(clues.environment.get("PMI_ID")).and_then(|_| proxy())?.0,
+        )
+    };
+    launchers::run_in_environment(clues.environment).or_else(of_proxy)
+}
+
+fn add_outputs(identity: &mut Identity, pid: u32, parent: u32) {
+    for descriptor in [2, 1] {
+        let own = OutputFile::from_now(pid, descriptor);
+        // In `mpirun app 2>&1 | tee log`, the output goes on to where the script's does.
+        let of_script =
+            || launchers::is_command(&identity.name).then(|| OutputFile::at(parent, descriptor)).flatten();
+        let file = own.or_else(of_script);
+        identity.has_piped_output |= file.is_none();
+        identity
+            .outputs
+            .extend(file.filter(|file| identity.outputs.iter().all(|known| known.path != file.path)));
+    }
 }
 
 /// What matters only for a process that belongs to a launch.
@@ -186,10 +196,14 @@ fn add_details(identity: &mut Identity, pid: u32, site: &Site) {
     job.uid = Some(identity.uid);
     job.cluster = site.cluster.clone().or(job.cluster.take());
     identity.oom_kills = identity.cgroup.as_ref().and_then(Cgroup::oom_kills);
-    identity.mount_namespace = proc::namespace(pid, "mnt");
+    identity.memory_limit = identity.cgroup.as_ref().and_then(Cgroup::tightest);
+    identity.has_other_mounts =
+        proc::namespace(pid, "mnt").is_some_and(|own| Some(own) != site.mount_namespace);
+    if program::is_interpreter(&identity.name) {
+        identity.script = program::script(&environment::arguments(pid));
+    }
     let Ok(process) = procfs::process::Process::new(pid as i32) else { return };
     identity.directory = process.cwd().ok();
-    identity.output = output_file(pid);
     if let Ok(limits) = process.limits() {
         let soft = |limit: procfs::process::Limit| match limit.soft_limit {
             LimitValue::Value(bytes) => Some(bytes),
@@ -203,14 +217,6 @@ fn add_details(identity: &mut Identity, pid: u32, site: &Site) {
         let started_us = (stat.starttime * 1_000_000 / procfs::ticks_per_second()) as i64;
         identity.age_us = (now.tv_sec * 1_000_000 + now.tv_nsec / 1_000 - started_us).max(0);
     }
-}
-
-fn output_file(pid: u32) -> Option<OutputFile> {
-    let path = fs::read_link(format!("/proc/{pid}/fd/2")).ok()?;
-    let position = fs::read_to_string(format!("/proc/{pid}/fdinfo/2")).ok()?;
-    let offset = position.lines().next()?.strip_prefix("pos:")?.trim().parse().ok()?;
-    let device = path.starts_with("/dev") && !path.starts_with(crate::sources::shm::DEV_SHM);
-    (path.is_absolute() && !device).then_some(OutputFile { path, offset })
 }
 
 /// Whether a uid is root's or a service's, rather than a person's.
@@ -246,18 +252,23 @@ pub fn scheduler_end(job: &Job, text: &str) -> Option<SchedulerEnd> {
 mod tests {
     use super::*;
 
-    pub(super) fn membership(variables: &str, listing: &str) -> Membership {
-        let clues = Clues {
-            parent: 0,
-            parent_name: "",
-            uid: 5,
-            environment: &Environment::from_words(variables),
-            listing,
-            host: "n1",
-            lsf_cgroup: "/lsf/*/job.{job}.*",
-            wants_hosts: true,
+    fn membership(variables: &str, cgroups: &str) -> Membership {
+        Clues::sample(variables, cgroups, recognise)
+    }
+
+    #[test]
+    fn a_job_that_was_submitted_below_a_prefix_is_not_that_prefixs() {
+        let has_tag = |prefixs_job: &str, variables: &str| {
+            let variables = format!(
+                "FIRSTFAULT_LAUNCH=12345678 FIRSTFAULT_AROUND=script:{prefixs_job} SLURM_STEP_ID=0 {variables}"
+            );
+            own_tag(&Environment::from_words(&variables), Some(&membership(&variables, ""))).is_some()
         };
-        recognise(&clues).unwrap()
+        assert!(has_tag("7", "SLURM_JOB_ID=7 ENVIRONMENT=BATCH") && has_tag("", "SLURM_JOB_ID=8"));
+        assert!(
+            !has_tag("7", "SLURM_JOB_ID=8 ENVIRONMENT=BATCH")
+                && !has_tag("", "SLURM_JOB_ID=8 ENVIRONMENT=BATCH")
+        );
     }
 
     #[test]

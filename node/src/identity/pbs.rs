@@ -2,7 +2,9 @@
 
 use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd};
 
-use super::{Clues, Membership, environment::label, host_names};
+use super::clues::{Clues, host_names};
+use super::environment::label;
+use super::membership::Membership;
 
 fn in_cgroup(path: &str) -> Option<&str> {
     path.strip_prefix("/pbs_jobs.service/jobid/")?.split('/').next().filter(|id| !id.is_empty())
@@ -25,16 +27,22 @@ pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
             .and_then(|index| index.parse().ok())
             .or(environment.number("PBS_ARRAY_INDEX")),
         name: environment.label("PBS_JOBNAME"),
+        account: environment.label("PBS_ACCOUNT"),
+        partition: environment.label("PBS_QUEUE"),
         ..Job::default()
     };
     if clues.wants_hosts {
         let listed = environment.get("PBS_NODEFILE").and_then(|path| clues.read_as_user(path));
-        job.hosts = host_names(listed.unwrap_or_default().lines());
+        job.hosts = host_names(listed.iter().flat_map(|listed| listed.lines()));
+        // The file has a line for each rank, and a chunk without `mpiprocs` counts as one.
+        let (slots, threads) =
+            (listed.map(|listed| listed.lines().count() as u32), environment.number::<u32>("NCPUS"));
+        job.cores = slots.map(|slots| slots.saturating_mul(threads.unwrap_or(1)));
     }
     Some(Membership {
         job,
         run: environment.label("PBS_JOBCOOKIE").unwrap_or_default(),
-        on_first_host: clues.parent_name == "pbs_mom" && environment.number::<u32>("PBS_NODENUM") == Some(0),
+        is_job_script: clues.parent_name == "pbs_mom" && environment.number::<u32>("PBS_NODENUM") == Some(0),
         cgroup_depth: proven.map(|_| 3),
         ..Membership::default()
     })
@@ -52,11 +60,12 @@ pub(super) fn end_in(line: &str) -> Option<SchedulerEnd> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tests::membership;
+    use super::*;
 
     #[test]
     fn an_array_tasks_cgroup_gives_job_index_and_server() {
-        let job = membership("PBS_JOBID=9.other", "4:memory:/pbs_jobs.service/jobid/41[3].east").job;
+        let job =
+            Clues::sample("PBS_JOBID=9.other", "4:memory:/pbs_jobs.service/jobid/41[3].east", recognise).job;
         assert_eq!(
             (job.id.as_deref(), job.array_task, job.cluster.as_deref()),
             (Some("41"), Some(3), Some("east"))

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd};
 
-use super::{Clues, Membership, environment::label, host_names};
+use super::clues::{Clues, host_names};
+use super::environment::{Environment, label};
+use super::membership::Membership;
 
 /// The shepherd's `config`.
 struct Config(String);
@@ -19,29 +21,59 @@ impl Config {
     }
 }
 
-fn spool_directory(clues: &Clues) -> Option<PathBuf> {
-    let shepherd = |name: &str| name.starts_with("sge_shepherd");
-    let (pid, _) = clues.ancestors().find(|(_, status)| shepherd(&status.name) && status.uid == 0)?;
-    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+fn spool_directory(shepherd: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{shepherd}/cwd")).ok()
 }
 
 /// The job id in a cgroup of Open Cluster Scheduler, Son of Grid Engine or Univa Grid Engine, and
 /// how many of the path's components lead to the job's cgroup.
 fn in_cgroup(path: &str) -> Option<(String, usize)> {
-    let parts: Vec<&str> = path.strip_prefix('/')?.split('/').take(3).collect();
+    let parts: Vec<&str> = path.strip_prefix('/')?.split('/').take(12).collect();
     let (name, depth) = match parts[..] {
         ["UGE" | "sge", job, ..] => (job, 2),
         ["system.slice", unit, ..] => (unit.strip_prefix("sge-")?, 2),
-        [top, jobs, unit] => {
-            let top = top
-                .strip_suffix(".slice")
-                .filter(|top| *top != "user" && jobs == format!("{top}-jobs.slice"))?;
-            let rest = unit.strip_prefix(top)?;
-            (rest.strip_prefix("-jobs-").or_else(|| rest.strip_prefix('.'))?, 3)
+        _ => {
+            let jobs = parts.iter().position(|part| part.ends_with("-jobs.slice"))?;
+            let top = parts[jobs].strip_suffix("-jobs.slice")?;
+            // systemd nests a slice once for each dash in its name.
+            let above = top.match_indices('-').map(|(at, _)| &top[..at]).chain([top]).map(Some);
+            let is_from_root = above.eq(parts[..jobs].iter().map(|part| part.strip_suffix(".slice")));
+            let rest = parts
+                .get(jobs + 1)?
+                .strip_prefix(top)
+                .filter(|_| is_from_root && parts[0] != "user.slice")?;
+            (rest.strip_prefix("-jobs-").or_else(|| rest.strip_prefix('.'))?, jobs + 2)
         }
-        _ => return None,
     };
     Some((name.split(['.', '-']).next()?.parse::<u32>().ok()?.to_string(), depth))
+}
+
+/// `h_rt` in execd's copy of a job, where each request is its name and then its value as the user typed it.
+/// Neither the environment nor the shepherd's `config` has it.
+fn wall_seconds(job_file: &[u8]) -> Option<u64> {
+    let request = &job_file[memchr::memmem::find(job_file, b"h_rt\0")? + 5..];
+    let is_time =
+        |text: &&[u8]| !text.is_empty() && text.iter().all(|byte| byte.is_ascii_digit() || *byte == b':');
+    let typed = request[..request.len().min(48)].split(|byte| !byte.is_ascii_graphic()).find(is_time)?;
+    let mut fields = str::from_utf8(typed)
+        .ok()?
+        .split(':')
+        .map(|field| if field.is_empty() { Some(0) } else { field.parse().ok() });
+    fields.try_fold(0_u64, |seconds, field| seconds.checked_mul(60)?.checked_add(field?))
+}
+
+/// execd keeps job 12345678, task 1, as `jobs/00/1234/5678.1`.
+fn job_file(active_jobs: &Path, id: &str, task: Option<u32>) -> Option<Vec<u8>> {
+    let id: u32 = id.parse().ok()?;
+    let name = format!(
+        "jobs/{:02}/{:04}/{:04}.{}",
+        id / 100_000_000,
+        id / 10_000 % 10_000,
+        id % 10_000,
+        task.unwrap_or(1)
+    );
+    let path = active_jobs.with_file_name(name);
+    fs::read(&path).or_else(|_| fs::read(path.join("common"))).ok()
 }
 
 /// A size as Grid Engine writes it: capitals count in 1024s, small letters in 1000s.
@@ -58,16 +90,39 @@ fn size(text: &str) -> Option<u64> {
 }
 
 pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
-    let environment = clues.environment;
+    let (environment, is_shepherd) = (clues.environment, |name: &str| name.starts_with("sge_shepherd"));
     let cgroup = clues.cgroups().find_map(in_cgroup);
-    if cgroup.is_none() && environment.get("SGE_JOB_SPOOL_DIR").or(environment.get("SGE_TASK_ID")).is_none() {
+    let claimed = environment.get("SGE_JOB_SPOOL_DIR").or(environment.get("SGE_TASK_ID"));
+    if cgroup.is_none() && claimed.is_none() && !is_shepherd(clues.parent_name) {
         return None;
     }
-    let spool = spool_directory(clues);
+    let shepherd = clues.ancestors().find(|(_, status)| is_shepherd(&status.name) && status.uid == 0);
+    let mut membership =
+        describe(shepherd.and_then(|(pid, _)| spool_directory(pid)), environment, cgroup, clues.wants_hosts)?;
+    membership.is_job_script &= is_shepherd(clues.parent_name);
+    Some(membership)
+}
+
+/// The job's script that root's shepherd starts, which can end before it could be asked.
+pub(super) fn started_by(shepherd: u32) -> Option<Membership> {
+    describe(spool_directory(shepherd), &Environment::default(), None, true)
+        .filter(|membership| membership.is_job_script)
+}
+
+fn describe(
+    spool: Option<PathBuf>,
+    environment: &Environment,
+    cgroup: Option<(String, usize)>,
+    wants_hosts: bool,
+) -> Option<Membership> {
     let read = |name: &str| fs::read_to_string(spool.as_ref()?.join(name)).ok();
     let config = Config(read("config").unwrap_or_default());
     let proven = config.get("job_id").map(label).or_else(|| Some(cgroup.as_ref()?.0.clone()));
     let task = config.get("ja_task_id").or(environment.get("SGE_TASK_ID"));
+    // A task that qrsh started has a directory below its job's, and a name and a slot count of its own.
+    let is_master =
+        spool.as_deref().and_then(Path::parent).is_some_and(|above| above.ends_with("active_jobs"));
+    let of_master = |name: &str| config.get(name).filter(|value| is_master && *value != "none").map(label);
     let mut job = Job {
         scheduler: Some(Scheduler::Sge),
         cluster: environment.label("SGE_CELL").filter(|cell| cell != "default"),
@@ -75,27 +130,31 @@ pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
         id: Some(proven.or_else(|| environment.number::<u32>("JOB_ID").map(|id| id.to_string()))?),
         array_task: task.and_then(|task| task.parse().ok()).filter(|&task| task > 0),
         attempt: environment.number::<u32>("RESTARTED").unwrap_or(0).min(1),
-        name: environment.label("JOB_NAME"),
+        name: of_master("job_name").or_else(|| environment.label("JOB_NAME").filter(|name| name != "petask")),
+        account: of_master("acct_project")
+            .or_else(|| of_master("account").filter(|account| account != "sge")),
+        partition: of_master("queue"),
+        cores: is_master.then(|| config.get("pe_slots").and_then(|slots| slots.parse().ok()).unwrap_or(1)),
         ..Job::default()
     };
-    if clues.wants_hosts {
+    let active_jobs =
+        spool.as_ref().and_then(|spool| spool.ancestors().find(|path| path.ends_with("active_jobs")));
+    if wants_hosts {
         job.hosts = host_names(
             read("pe_hostfile").unwrap_or_default().lines().filter_map(|line| line.split(' ').next()),
         );
+        let file = active_jobs
+            .zip(job.id.as_deref())
+            .and_then(|(active_jobs, id)| job_file(active_jobs, id, job.array_task));
+        job.limits.wall_seconds = file.as_deref().and_then(wall_seconds);
     }
     job.limits.memory_bytes = config.get("h_rss").and_then(size);
-    // A task that qrsh started has a directory below its job's.
-    let in_job_directory = |spool: &Path| spool.parent().is_some_and(|above| above.ends_with("active_jobs"));
-    let active_jobs =
-        spool.as_ref().and_then(|spool| spool.ancestors().find(|path| path.ends_with("active_jobs")));
     // A parallel job's remote tasks each carry the time of their own qrsh, and its hosts must agree.
-    let is_serial = config.get("pe") == Some("none") && spool.as_deref().is_some_and(in_job_directory);
-    let submitted = config.get("submission_time").filter(|_| is_serial);
+    let submitted = config.get("submission_time").filter(|_| is_master && config.get("pe") == Some("none"));
     Some(Membership {
         job,
         run: submitted.unwrap_or_default().to_owned(),
-        on_first_host: clues.parent_name.starts_with("sge_shepherd")
-            && spool.as_deref().is_some_and(in_job_directory),
+        is_job_script: is_master,
         cgroup_depth: cgroup.map(|(_, depth)| depth),
         log: active_jobs.map(|path| path.with_file_name("messages")),
         ..Membership::default()
@@ -132,11 +191,22 @@ mod tests {
             "/UGE/41.1",
             "/system.slice/sge-41.1.scope",
             "/ocs.slice/ocs-jobs.slice/ocs.41.scope",
+            "/ocs.slice/ocs-east.slice/ocs-east-jobs.slice/ocs-east-jobs-41.slice/ocs-east.41-1.n2.scope",
             "/ocs.slice/ocs-jobs.slice/ocs-jobs-41.3.slice/ocs.41.3.master.scope",
         ] {
             assert_eq!(in_cgroup(path).unwrap().0, "41", "{path}");
         }
         assert_eq!(in_cgroup("/user.slice/user-5.slice/UGE/41.1"), None);
+        assert_eq!(
+            in_cgroup("/user.slice/user-5.slice/user@5.service/a.slice/a-jobs.slice/a.41.scope"),
+            None
+        );
+    }
+
+    #[test]
+    fn the_run_time_limit_is_read_as_it_was_typed() {
+        let limit = |typed: &str| wall_seconds(format!("mem\0h_rt\0\0\0\0\x03{typed}\0@N").as_bytes());
+        assert_eq!(["90", "2:00:30", ":5:", "INFINITY"].map(limit), [Some(90), Some(7230), Some(300), None]);
     }
 
     #[test]

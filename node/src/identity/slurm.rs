@@ -2,8 +2,12 @@
 
 use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd, hostlist};
 
-use super::{Clues, Membership};
+use super::clues::Clues;
+use super::environment::{self, Environment};
+use super::membership::{Membership, Step};
 use crate::clock::SECOND;
+use crate::sources::cgroup;
+use crate::tag;
 
 /// Step ids from here up stand for the batch, extern and interactive steps.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
@@ -36,57 +40,178 @@ fn layout(path: &str) -> Option<Layout<'_>> {
     })
 }
 
-/// The job id in the title of a `slurmstepd: [4182.0]` that root runs above the process.
-fn id_from_stepd(clues: &Clues) -> Option<String> {
-    let (pid, _) = clues.ancestors().find(|(_, status)| status.name == "slurmstepd" && status.uid == 0)?;
-    let title = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let id = String::from_utf8_lossy(&title).strip_prefix("slurmstepd: [")?.split('.').next()?.to_owned();
-    id.parse::<u32>().is_ok().then_some(id)
+/// The job and the step in the title of a `slurmstepd: [4182.0]`.
+fn title_of(stepd: u32) -> Option<(String, String)> {
+    let title = environment::arguments(stepd).into_iter().next()?;
+    let (id, step) = title.strip_prefix("slurmstepd: [")?.split([']', ' ']).next()?.split_once('.')?;
+    id.parse::<u32>().is_ok().then(|| (id.to_owned(), step.to_owned()))
+}
+
+/// A step's number in a cgroup's name or a title. A heterogeneous step's has `+COMPONENT` after it.
+fn step_number(name: &str) -> Option<u32> {
+    name.split('+').next()?.parse().ok().filter(|&number| number < FIRST_SPECIAL_STEP)
+}
+
+/// What root's slurmstepd starts. A job can end before it could be asked, and then this is all that is known.
+pub(super) fn started_by(stepd: u32) -> Option<Membership> {
+    let (id, step) = title_of(stepd)?;
+    let is_job_script = step == "batch";
+    let step = step_number(&step).map(|number| Step { job: id.clone(), number, ..Step::default() });
+    let job = Job { scheduler: Some(Scheduler::Slurm), id: Some(id), proven: true, ..Job::default() };
+    (is_job_script || step.is_some()).then_some(Membership {
+        job,
+        step,
+        is_job_script,
+        ..Membership::default()
+    })
+}
+
+/// A variable's value for each component of a heterogeneous job, or else its one value.
+fn of_each_component<'a>(environment: &'a Environment, name: &str) -> Vec<&'a str> {
+    let groups: Vec<&str> =
+        (0..128).map_while(|group| environment.get(&format!("{name}_HET_GROUP_{group}"))).collect();
+    if groups.is_empty() { Vec::from_iter(environment.get(name)) } else { groups }
+}
+
+/// The sum of a list such as `32(x3),16`.
+fn total(list: &str) -> Option<u32> {
+    list.split(',').try_fold(0_u32, |sum, item| {
+        let (each, times) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
+        sum.checked_add(each.parse::<u32>().ok()?.checked_mul(times.parse().ok()?)?)
+    })
+}
+
+/// Step `number` of `job`, as the environment of one of its tasks describes it.
+pub(super) fn step(environment: &Environment, job: String, number: u32, wants_hosts: bool) -> Option<Step> {
+    // Each component of a heterogeneous step has a port of its own.
+    let run = environment
+        .label("SLURM_JOB_NODELIST_HET_GROUP_0")
+        .or_else(|| environment.label("SLURM_STEP_LAUNCHER_PORT"));
+    let hosts = environment.get("SLURM_STEP_NODELIST").filter(|_| wants_hosts).and_then(hostlist::expand);
+    let each = environment.number("SLURM_CPUS_PER_TASK").unwrap_or(1);
+    let tasks = environment.number::<u32>("SLURM_STEP_NUM_TASKS");
+    let cores = tasks.and_then(|tasks| tasks.checked_mul(each));
+    let step =
+        Step { job, number, run: run.unwrap_or_default(), hosts: hosts.unwrap_or_default(), tasks, cores };
+    (number < FIRST_SPECIAL_STEP).then_some(step)
+}
+
+/// Whether a job's script has the array variables of the job that submitted it. slurmstepd adds a
+/// job's own after those of the submitting shell, and overwrites or leaves inherited ones in place.
+fn inherits_array(clues: &Clues, id: &str) -> bool {
+    let (environment, name) = (clues.environment, "SLURM_ARRAY_JOB_ID");
+    let Some(array) = environment.number::<u32>(name).filter(|array| array.to_string() != id) else {
+        return false;
+    };
+    let submitter = tag::inherited(|name| environment.get(name))
+        .and_then(|inherited| inherited.jobs?.first()?.parse::<u32>().ok());
+    // A shell puts its variables in an order of its own when it hands over to a program.
+    let is_as_started = clues.name == "slurm_script" || clues.name.ends_with("sh");
+    let comes_early = || {
+        ["_", "SHLVL", "PATH"].iter().any(|users| environment.position(users) > environment.position(name))
+    };
+    submitter.map_or_else(|| is_as_started && comes_early(), |submitter| array <= submitter)
 }
 
 pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
     let environment = clues.environment;
     let layout = clues.cgroups().find_map(layout);
     let claimed = environment.number::<u32>("SLURM_JOB_ID").map(|id| id.to_string());
-    if layout.is_none() && claimed.is_none() {
+    let is_stepds = clues.parent_name == "slurmstepd";
+    if layout.is_none() && claimed.is_none() && !is_stepds {
         return None;
     }
-    let in_path = layout.as_ref().and_then(|layout| layout.job.strip_prefix("job_")).map(str::to_owned);
-    let proven = in_path.or_else(|| id_from_stepd(clues));
-    let srun_step = environment.number::<u32>("SLURM_STEP_ID").filter(|&step| step < FIRST_SPECIAL_STEP);
-    let step =
-        layout.as_ref().map(|layout| layout.step.to_owned()).or(srun_step.map(|step| step.to_string()));
+    let in_path = layout
+        .as_ref()
+        .and_then(|layout| Some((layout.job.strip_prefix("job_")?.to_owned(), layout.step.to_owned())));
+    let stepd = || clues.ancestors().find(|(_, status)| status.name == "slurmstepd" && status.uid == 0);
+    let (proven, step_name) = in_path.or_else(|| title_of(stepd()?.0)).unzip();
+    // The cgroup has a component's id, and users know a heterogeneous job by its first component's.
+    let components = of_each_component(environment, "SLURM_JOB_ID");
+    let component =
+        components.iter().position(|id| Some(*id) == proven.as_deref()).filter(|_| components.len() > 1);
+    let id = component.map(|_| environment::label(components[0])).or(proven.clone()).or(claimed)?;
+    let own = |name: &str| match component {
+        Some(group) => environment.number::<u64>(&format!("{name}_HET_GROUP_{group}")),
+        None => environment.number(name),
+    };
+
+    let step_name = step_name.or_else(|| Some(layout.as_ref()?.step.to_owned()));
+    let number = step_name.as_deref().map_or_else(|| environment.number("SLURM_STEP_ID"), step_number);
+    let step = number.and_then(|number| {
+        step(environment, id.clone(), number, environment.get("SLURM_PROCID") == Some("0"))
+    });
+    let is_task_hook = match environment.get("SLURM_SCRIPT_CONTEXT") {
+        // A task keeps its prolog's variable. The prolog runs below the process that is to become the task.
+        Some("prolog_task") => {
+            let mut above =
+                clues.ancestors().map(|(_, status)| status).skip_while(|status| status.name != "slurmstepd");
+            above.next().is_some_and(|task| task.uid == clues.uid)
+                && above.next().is_some_and(|stepd| stepd.name == "slurmstepd")
+        }
+        context => context == Some("epilog_task"),
+    };
+    let is_job_script =
+        is_stepds && !is_task_hook && step_name.map_or(step.is_none(), |name| name == "batch");
+    let in_array = !(is_job_script && inherits_array(clues, &id));
+
     let mut job = Job {
         scheduler: Some(Scheduler::Slurm),
         cluster: environment.label("SLURM_CLUSTER_NAME"),
-        proven: proven.is_some(),
-        id: proven.or(claimed),
-        array_job: environment.label("SLURM_ARRAY_JOB_ID"),
-        array_task: environment.number("SLURM_ARRAY_TASK_ID"),
+        proven: proven.as_ref() == Some(&id),
+        id: Some(id),
+        array_job: environment.label("SLURM_ARRAY_JOB_ID").filter(|_| in_array),
+        array_task: environment.number("SLURM_ARRAY_TASK_ID").filter(|_| in_array),
         attempt: environment.number("SLURM_RESTART_COUNT").unwrap_or(0),
         name: environment.label("SLURM_JOB_NAME"),
+        account: environment.label("SLURM_JOB_ACCOUNT"),
+        partition: environment.label("SLURM_JOB_PARTITION"),
+        cores: total(&of_each_component(environment, "SLURM_JOB_CPUS_PER_NODE").join(",")),
+        gpus: gpus(environment),
         ..Job::default()
     };
     if clues.wants_hosts {
-        job.hosts = environment.get("SLURM_JOB_NODELIST").and_then(hostlist::expand).unwrap_or_default();
+        job.hosts = hostlist::expand(&of_each_component(environment, "SLURM_JOB_NODELIST").join(","))
+            .unwrap_or_default();
     }
-    let per_cpu = || {
-        environment.number::<u64>("SLURM_MEM_PER_CPU")?.checked_mul(environment.number("SLURM_CPUS_ON_NODE")?)
-    };
-    let megabytes = environment.number("SLURM_MEM_PER_NODE").or_else(per_cpu).filter(|&size| size > 0);
+    let per_cpu = || own("SLURM_MEM_PER_CPU")?.checked_mul(environment.number("SLURM_CPUS_ON_NODE")?);
+    let megabytes = own("SLURM_MEM_PER_NODE").or_else(per_cpu).filter(|&size| size > 0);
     job.limits.memory_bytes = megabytes.and_then(|size| size.checked_mul(1 << 20));
     let [start, end] =
         ["SLURM_JOB_START_TIME", "SLURM_JOB_END_TIME"].map(|name| environment.number::<u32>(name));
     job.limits.deadline_us = end.map(|end| i64::from(end) * SECOND);
     job.limits.wall_seconds = end.zip(start).and_then(|(end, start)| end.checked_sub(start)).map(u64::from);
+    // `sbatch --export` keeps ENVIRONMENT from the tasks, and leaves a mark of its own.
+    let is_batch =
+        environment.get("ENVIRONMENT") == Some("BATCH") || environment.get("SLURM_EXPORT_ENV").is_some();
     Some(Membership {
         job,
-        run: start.map(|start| start.to_string()).unwrap_or_default(),
-        in_srun_step: step.as_ref().is_some_and(|step| step.starts_with(|c: char| c.is_ascii_digit())),
-        on_first_host: step.as_ref().is_none_or(|step| step == "batch") && clues.parent_name == "slurmstepd",
+        run: format!("{start:?} {:?}", environment.label("SLURM_JOB_NODELIST")),
+        task: task_in_cgroup(clues.cgroups).filter(|_| step.is_some() && is_stepds),
         step,
+        is_job_script,
+        is_task_hook,
+        is_interactive: !is_batch && !is_job_script && environment.get("SLURM_JOB_ID").is_some(),
         cgroup_depth: layout.map(|layout| layout.depth),
         ..Membership::default()
+    })
+}
+
+/// Only the accounting cgroup is named after a task's number in the step. The others count on each node.
+fn task_in_cgroup(cgroups: &str) -> Option<u32> {
+    let (_, path) =
+        cgroup::memberships(cgroups).find(|(names, _)| names.split(',').any(|name| name == "cpuacct"))?;
+    layout(path).and(path.rsplit_once("/task_"))?.1.parse().ok()
+}
+
+fn gpus(environment: &Environment) -> Option<u32> {
+    // A request can name a type, as in `a100:4`.
+    let requested =
+        environment.get("SLURM_GPUS").and_then(|request| request.rsplit(':').next()?.parse().ok());
+    requested.or_else(|| {
+        environment
+            .number::<u32>("SLURM_GPUS_ON_NODE")?
+            .checked_mul(environment.number("SLURM_JOB_NUM_NODES")?)
     })
 }
 
@@ -117,8 +242,54 @@ pub(super) fn end_in(line: &str, id: &str) -> Option<SchedulerEnd> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tests::membership;
     use super::*;
+
+    fn membership(variables: &str, cgroups: &str) -> Membership {
+        Clues::sample(variables, cgroups, recognise)
+    }
+
+    #[test]
+    fn a_heterogeneous_job_goes_by_its_first_id_and_has_each_components_own_limit() {
+        let variables = "SLURM_JOB_ID=3 SLURM_JOB_ID_HET_GROUP_0=3 SLURM_JOB_ID_HET_GROUP_1=4 SLURM_MEM_PER_NODE=300 \
+            SLURM_MEM_PER_NODE_HET_GROUP_1=120 SLURM_JOB_NODELIST_HET_GROUP_0=n1 SLURM_JOB_NODELIST_HET_GROUP_1=n[2-3] \
+            SLURM_JOB_CPUS_PER_NODE_HET_GROUP_0=2 SLURM_JOB_CPUS_PER_NODE_HET_GROUP_1=8(x2)";
+        let job = membership(variables, "4:memory:/slurm/uid_5/job_4/step_0").job;
+        assert_eq!(
+            (job.id.as_deref(), job.limits.memory_bytes, job.cores),
+            (Some("3"), Some(120 << 20), Some(18))
+        );
+        assert_eq!(job.hosts, ["n1", "n2", "n3"]);
+    }
+
+    #[test]
+    fn a_job_that_an_array_task_submitted_is_not_that_task() {
+        let task =
+            |variables: &str| membership(variables, "4:memory:/slurm/uid_5/job_60/step_batch").job.array_task;
+        let (array, tag) = (
+            "SLURM_ARRAY_JOB_ID=47 SLURM_ARRAY_TASK_ID=7",
+            "FIRSTFAULT_LAUNCH=12345678 FIRSTFAULT_AROUND=script",
+        );
+        assert_eq!(
+            [task(&format!("PATH=/bin {array}")), task(&format!("{array} PATH=/bin"))],
+            [Some(7), None]
+        );
+        assert_eq!(
+            [task(&format!("{array} PATH=/bin {tag}:40")), task(&format!("{array} {tag}:54"))],
+            [Some(7), None]
+        );
+    }
+
+    #[test]
+    fn a_task_with_no_environment_is_known_by_its_cgroups() {
+        let task = membership(
+            "",
+            "4:memory:/slurm/uid_5/job_12/step_3/task_0\n2:cpu,cpuacct:/slurm/uid_5/job_12/step_3/task_9",
+        );
+        assert_eq!(
+            (task.step.map(|step| step.number), task.task, task.is_interactive),
+            (Some(3), Some(9), false)
+        );
+    }
 
     #[test]
     fn every_cgroup_layout_is_recognised() {

@@ -31,6 +31,11 @@ pub enum Change {
     Exec {
         pid: u32,
     },
+    /// A process's real user changed.
+    User {
+        pid: u32,
+        uid: u32,
+    },
     /// One thread's end, with its wait status if that is known.
     Exit {
         pid: u32,
@@ -60,6 +65,7 @@ pub fn parse(datagram: &[u8]) -> Option<Message> {
         1 if field(2)? == field(3)? => Some(Change::Fork { parent: field(1)?, pid: field(3)? }),
         1 => Some(Change::Thread { pid: field(3)?, tid: field(2)? }),
         2 => Some(Change::Exec { pid: field(1)? }),
+        4 => Some(Change::User { pid: field(1)?, uid: field(2)? }),
         0x8000_0000 => Some(Change::Exit { pid: field(1)?, tid: field(0)?, status: Some(field(2)? as i32) }),
         _ => None,
     };

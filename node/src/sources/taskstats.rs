@@ -24,7 +24,7 @@ const SHUFFLED_VERSION: u16 = 15;
 
 /// What the kernel says of a thread at its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LastWords {
+pub struct ExitStats {
     pub tid: u32,
     pub uid: u32,
     pub name: String,
@@ -32,7 +32,7 @@ pub struct LastWords {
 }
 
 /// Reads a datagram that holds a `struct taskstats`.
-pub fn parse(datagram: &[u8]) -> Option<LastWords> {
+pub fn parse(datagram: &[u8]) -> Option<ExitStats> {
     let (_, payload) = netlink::message(datagram)?;
     let (_, thread) = attributes(payload.get(4..)?).find(|(kind, _)| *kind == THREAD_AGGREGATE)?;
     let (_, stats) = attributes(thread).find(|(kind, _)| *kind == STATS)?;
@@ -40,7 +40,7 @@ pub fn parse(datagram: &[u8]) -> Option<LastWords> {
         return None;
     }
     let name = stats.get(80..112)?.split(|&byte| byte == 0).next()?;
-    Some(LastWords {
+    Some(ExitStats {
         tid: u32_at(stats, 128)?,
         uid: u32_at(stats, 120)?,
         name: String::from_utf8_lossy(name).into_owned(),
@@ -91,7 +91,7 @@ impl Taskstats {
     }
 
     /// Hands over what is waiting. True if the kernel had dropped some.
-    pub fn drain(&self, mut each: impl FnMut(LastWords)) -> bool {
+    pub fn drain(&self, mut each: impl FnMut(ExitStats)) -> bool {
         self.0.drain(8192, |datagram| parse(datagram).into_iter().for_each(&mut each))
     }
 }

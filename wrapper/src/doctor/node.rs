@@ -6,7 +6,7 @@ use std::path::Path;
 use firstfault_config::Settings;
 use firstfault_node::protocol::Status;
 use firstfault_node::sources::{cgroup, shm};
-use firstfault_node::watch;
+use firstfault_node::watcher;
 use firstfault_record::{Coverage, Source, SourceKind};
 use nix::unistd::{AccessFlags, access};
 
@@ -77,7 +77,7 @@ pub fn own_records(settings: &Settings) -> Check {
 
 /// The agent's sources, or without one, those that an agent with this user's rights would have.
 pub fn sources(status: Option<&Status>) -> Vec<Check> {
-    let mut sources = status.map_or_else(watch::probe, |status| status.sources.clone());
+    let mut sources = status.map_or_else(watcher::probe, |status| status.sources.clone());
     let seen_from_here = [
         (SourceKind::Cgroup, cgroup::Hierarchy::find().is_some(), "no memory controller is mounted"),
         (SourceKind::SharedMemory, shm::fill(Path::new("/dev/shm")).is_some(), "/dev/shm cannot be measured"),

@@ -50,13 +50,13 @@ impl Relays {
         let losses: Vec<Errno> = self.0.iter_mut().filter_map(Handle::attend).collect();
         for error in losses {
             let text = format!("some of the job's output could not be written: {}", error.desc());
-            self.say(text);
+            self.say(messages::line(&text));
         }
     }
 
-    /// Prints one of the prefix's own lines without splitting one of the job's, and without waiting.
+    /// Prints the prefix's own lines without splitting one of the job's, and without waiting.
     pub fn say(&mut self, text: String) {
-        let order = Order::Insert(messages::line(&text));
+        let order = Order::Insert(text.clone());
         if !self.stderr().and_then(|handle| handle.link.as_ref()).is_some_and(|link| link.offer(&order)) {
             let _ = thread::Builder::new().spawn(move || say_directly(&text));
         }
@@ -99,11 +99,7 @@ fn say_directly(text: &str) {
     for _ in (0..10).take_while(|_| stderr_file_is_mid_line()) {
         thread::sleep(LINE_WAIT / 10);
     }
-    messages::print(&format!(
-        "{}{}",
-        if stderr_file_is_mid_line() { "\n" } else { "" },
-        messages::line(text)
-    ));
+    messages::print(&format!("{}{text}", if stderr_file_is_mid_line() { "\n" } else { "" }));
 }
 
 impl Handle {

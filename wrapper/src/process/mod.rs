@@ -19,4 +19,4 @@ pub use inherited::{restore_sigpipe, was_closed};
 pub use signals::Arrival;
 pub use spawn::{End, Plan};
 pub use state::is_stopped;
-pub use supervisor::{Request, Supervisor};
+pub use supervisor::{Request, Supervisor, TIME_TO_END};

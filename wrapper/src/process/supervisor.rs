@@ -18,14 +18,14 @@ use super::witness::Witness;
 use crate::output::{Relays, Sources};
 
 /// How long a launcher gets to clean up after `Request::EndJob`.
-const TIME_TO_END: Duration = Duration::from_secs(10);
+pub const TIME_TO_END: Duration = Duration::from_secs(10);
 /// How long a stalled reader or disk can delay a prefix that was told to stop.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What other threads can ask for while the command runs.
 #[derive(Deserialize, Serialize)]
 pub enum Request {
-    /// Print this between two lines of the job's standard error.
+    /// Print these whole lines between two lines of the job's standard error.
     Say(String),
     EndJob,
 }

@@ -5,16 +5,17 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::mpsc;
 
-use super::worker::Input;
+use super::shared::Input;
 use firstfault_node::protocol::{self, MAX_REQUEST_BYTES, Progress, Request};
+use firstfault_node::tag::Tag;
 
 pub(super) struct Link(UnixStream);
 
 impl Link {
     /// Says hello. Replies, and the connection's end, arrive as inputs.
-    pub(super) fn open(socket: &Path, tag: &str, inputs: mpsc::Sender<Input>) -> io::Result<Self> {
+    pub(super) fn open(socket: &Path, tag: &Tag, inputs: mpsc::Sender<Input>) -> io::Result<Self> {
         let mut link = Self(protocol::connect(socket)?);
-        link.send(&Request::Hello { tag: tag.to_owned() })?;
+        link.send(&Request::Hello { tag: tag.text.clone(), around: tag.around })?;
         let mut replies = link.0.try_clone()?;
         replies.set_read_timeout(None)?;
         std::thread::Builder::new().name("agent".into()).spawn(move || {

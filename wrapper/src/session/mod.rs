@@ -1,42 +1,44 @@
-//! The prefix's side of a launch: it reports to the agent, or watches by itself if there is none.
+//! The prefix's side of a launch: it reports to the agent, or runs a tracker itself if there is none.
 //!
-//! All of it runs on a thread of its own, and the prefix waits for that thread only after a failure
-//! and only for a bounded time.
+//! All of it runs on a thread of its own, and the prefix waits for that thread only for a bounded time.
 
 mod link;
+mod shared;
 mod worker;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use firstfault_config::Settings;
 use firstfault_diagnosis::conclude;
-use firstfault_record::{Cause, Launch, Observer, ObserverKind, Output, Record, Sent, Stop};
-
-use self::worker::{Input, Worker};
-use crate::rank_watch;
 use firstfault_node::identity::{self, Site};
 use firstfault_node::protocol::Progress;
-use firstfault_node::{clock, tag};
+use firstfault_node::tag::{Around, Tag};
+use firstfault_node::{clock, record_id};
+use firstfault_record::{
+    Cause, JobOutcome, Launch, LaunchKind, Observer, ObserverKind, Output, Record, Sent, Stop,
+};
+
+use self::shared::{Conclusion, Input};
+pub use self::shared::{Notice, OutputSink};
+use self::worker::Worker;
+use crate::rank_watch;
 
 /// How much longer than `prefix.wait` the agent gets, to send what it gathered in that time.
 const GRACE: Duration = Duration::from_millis(700);
+/// How long a script that has returned 0 waits to hear that its last launch failed.
+const AFTER_SUCCESS: Duration = Duration::from_millis(300);
 
-/// News that cannot wait for the job's end.
-#[derive(Debug)]
-pub enum Notice {
-    /// A line to print.
-    Warning(String),
-    /// A rank failed some seconds ago, and the launcher is still running.
-    Stuck(Box<Record>),
-}
-
-/// How a launch ended.
+/// How the command ended.
 pub struct Ending {
     /// Set after a failure, or if it was asked for.
     pub record: Option<Record>,
+    /// Launches that failed shortly before the script's end, and did not cause it.
+    pub outlived: Vec<Record>,
     /// The agent has the record.
     pub with_agent: bool,
+    /// A prefix further in has printed the record's report.
+    pub is_reported: bool,
     pub receipt: Receipt,
 }
 
@@ -54,70 +56,29 @@ impl Receipt {
     }
 }
 
-/// What both threads know.
-#[derive(Default)]
-struct Shared {
-    output: Option<Output>,
-    /// A rank is known to have failed.
-    failed: bool,
-    /// The best evidence so far, in case no better comes in time.
-    observers: Vec<Observer>,
-    /// The first request to end that the prefix itself got.
-    stop: Option<Sent>,
-}
-
-/// Takes the scanner's findings. It never blocks, and the latest wins.
-#[derive(Clone)]
-pub struct OutputSink {
-    shared: Arc<Mutex<Shared>>,
-    worker: mpsc::Sender<Input>,
-}
-
-impl OutputSink {
-    fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn update(&self, output: Output) {
-        if self.shared().output.replace(output).is_none() {
-            let _ = self.worker.send(Input::Output);
-        }
-    }
-}
-
 /// One run of the prefix.
 pub struct Session {
     settings: Settings,
-    tag: String,
+    tag: Tag,
     started_us: i64,
     sink: OutputSink,
-}
-
-/// The variables that `firstfault rank` needs.
-pub fn rank_environment(settings: &Settings, tag: &str) -> Vec<(&'static str, String)> {
-    rank_watch::environment(settings, tag)
-}
-
-fn record_id(tag: &str) -> String {
-    tag::record_id(rustix::process::getuid().as_raw(), tag)
 }
 
 impl Session {
     /// Call this just after starting the command.
     pub fn start(
         settings: &Settings,
-        tag: &str,
+        tag: &Tag,
         launch: Launch,
         on_notice: impl Fn(Notice) + Send + 'static,
     ) -> Self {
         let (worker, inputs) = mpsc::channel();
-        let (sink, started_us) = (OutputSink { shared: Arc::default(), worker }, clock::wall_us());
+        let (sink, started_us) = (OutputSink::new(worker), clock::wall_us());
         let progress = Progress { started_us, launch, ..Progress::default() };
-        let worker =
-            Worker::new(settings.clone(), tag.to_owned(), progress, sink.clone(), Box::new(on_notice));
+        let worker = Worker::new(settings.clone(), tag.clone(), progress, sink.clone(), Box::new(on_notice));
         // Without the thread, the report rests on the output alone.
         let _ = std::thread::Builder::new().name("session".into()).spawn(move || worker.run(&inputs));
-        Self { settings: settings.clone(), tag: tag.to_owned(), started_us, sink }
+        Self { settings: settings.clone(), tag: tag.clone(), started_us, sink }
     }
 
     pub fn sink(&self) -> OutputSink {
@@ -129,54 +90,85 @@ impl Session {
         self.sink.shared().stop.get_or_insert(sent);
     }
 
+    /// From now on, launches that the script has outlived wait for the [`Ending`].
+    pub fn command_ended(&self) {
+        self.sink.shared().outlived = Some(Vec::new());
+    }
+
     /// Whether a rank is known to have failed, whatever the launcher returns.
     pub fn has_seen_failure(&self) -> bool {
         self.sink.shared().failed
     }
 
-    /// Concludes the launch. After success it returns at once, unless the record is wanted.
+    /// Concludes the command. After a launcher's success it returns at once, unless the record is wanted.
     pub fn finish(self, mut launch: Launch, output: Output, want_record: bool) -> Ending {
         launch.ended_us = launch.ended_us.or(Some(clock::wall_us()));
         let progress =
             Progress { sequence: u64::from(u32::MAX), started_us: self.started_us, launch, output };
-        let worker = self.sink.worker.clone();
         let failed =
-            progress.launch.exit_code != Some(0) || self.sink.shared().failed || states_failure(&progress);
-        if !failed && !want_record {
-            return Ending { record: None, with_agent: false, receipt: Receipt { worker } };
-        }
-
-        let (done, answer) = mpsc::channel();
-        let _ = worker.send(Input::Finish { progress: Box::new(progress.clone()), failed, done });
-        let with_agent = answer.recv_timeout(self.settings.prefix.wait.0 + GRACE).unwrap_or(false);
-        let record = self.assemble(&progress);
-        let is_wanted = want_record || record.verdict.cause != Cause::None;
-        Ending { record: is_wanted.then_some(record), with_agent, receipt: Receipt { worker } }
+            progress.launch.exit_code != Some(0) || self.has_seen_failure() || states_failure(&progress);
+        let conclusion = self.ask(&progress, failed, want_record);
+        let (with_agent, is_reported) =
+            conclusion.as_ref().map_or((false, false), |it| (it.with_agent, it.is_reported));
+        let record =
+            (failed || want_record || conclusion.is_some()).then(|| self.assemble(conclusion, &progress));
+        let record = record.filter(|record| want_record || record.verdict.cause != Cause::None);
+        let outlived = self.sink.shared().outlived.take().unwrap_or_default();
+        Ending { record, outlived, with_agent, is_reported, receipt: Receipt { worker: self.sink.worker } }
     }
 
-    fn assemble(&self, progress: &Progress) -> Record {
-        let mut observers = std::mem::take(&mut self.sink.shared().observers);
-        let stop =
-            self.sink.shared().stop.take().map(|sent| Stop { target: "firstfault".into(), head: true, sent });
+    fn ask(&self, progress: &Progress, failed: bool, want_record: bool) -> Option<Conclusion> {
+        let (is_needed, (done, answer)) = (failed || want_record, mpsc::channel());
+        (is_needed || self.tag.around == Around::Script).then_some(())?;
+        let _ = self.sink.worker.send(Input::Finish { progress: Box::new(progress.clone()), failed, done });
+        let in_full = || {
+            (is_needed || self.has_seen_failure())
+                .then(|| answer.recv_timeout(self.settings.prefix.wait.0 + GRACE).ok())
+        };
+        if is_needed { in_full()? } else { answer.recv_timeout(AFTER_SUCCESS).ok().or_else(|| in_full()?) }
+    }
+
+    fn assemble(&self, conclusion: Option<Conclusion>, progress: &Progress) -> Record {
+        let (own_id, mut shared) =
+            (record_id::of_tag(rustix::process::getuid().as_raw(), &self.tag.text), self.sink.shared());
+        let known = conclusion
+            .map(|conclusion| conclusion.record)
+            .or(shared.so_far.take().filter(|record| record.id == own_id));
+        let (id, mut observers) =
+            known.map_or((own_id.clone(), Vec::new()), |record| (record.id, record.observers));
+        let stop = shared.stop.take().map(|sent| Stop { target: "firstfault".into(), head: true, sent });
+        drop(shared);
         for local in observers.iter_mut().filter(|observer| observer.kind == ObserverKind::Local) {
             local.stops.extend(stop.clone());
         }
-        if let Some(directory) = rank_watch::directory(&self.settings, &self.tag) {
+        if let Some(directory) = rank_watch::directory(&self.settings, &self.tag.text) {
             observers.extend(rank_watch::collect(&directory));
             let _ = std::fs::remove_dir_all(directory);
         }
-        if !observers.iter().any(|observer| observer.id == "prefix" && observer.finished) {
-            let site = Site::new(&self.settings);
-            let mut own = progress.observer(&site.host, clock::wall_us());
-            if let Some(identity) = identity::identify(std::process::id(), &site, Some(&self.tag)) {
-                own.job = identity.membership.job;
-                own.job.user = std::env::var("USER").ok().or_else(|| identity::user_name(identity.uid));
-            }
-            observers.push(own);
+        if id == own_id && !observers.iter().any(|observer| observer.id == "prefix" && observer.finished) {
+            observers.push(self.own_observer(progress));
         }
-        let mut record = Record::new(record_id(&self.tag), observers);
+        let mut record = Record::new(id, observers);
         conclude(&mut record);
         record
+    }
+
+    /// All that the prefix knows with no tracker's help.
+    fn own_observer(&self, progress: &Progress) -> Observer {
+        let site = Site::new(&self.settings);
+        let mut own = progress.observer(&site.host, clock::wall_us());
+        if self.tag.around == Around::Script {
+            own.launch.kind = LaunchKind::Script;
+            own.launch.job_outcome = (own.launch.exit_code == Some(0)).then_some(JobOutcome::WentOn);
+        }
+        if let Some(identity) = identity::identify(std::process::id(), &site, Some(&self.tag)) {
+            if identity.membership.is_job_script && own.launch.exit_code != Some(0) {
+                own.launch.job_outcome = Some(JobOutcome::Failed);
+            }
+            own.job = identity.membership.job;
+            own.job.user = std::env::var("USER").ok().or_else(|| identity::user_name(identity.uid));
+        }
+        own
     }
 }
 

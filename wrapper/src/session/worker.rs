@@ -1,119 +1,134 @@
-//! The session's thread: keeps the agent informed, or stands in for it.
+//! The session's thread: keeps the agent's tracker informed, or one of its own. The tracker decides all else.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use firstfault_config::Settings;
 use firstfault_diagnosis::{conclude, units};
-use firstfault_record::{Cause, Record, Resource, Warning};
-
-use super::link::Link;
-use super::{Notice, OutputSink};
-use crate::rank_watch;
 use firstfault_node::clock;
+use firstfault_node::folder::Folder;
 use firstfault_node::identity::{self, Site};
 use firstfault_node::protocol::{Progress, Reply, Request};
-use firstfault_node::sources::node;
-use firstfault_node::watch::{self, Handle, News, Scope};
+use firstfault_node::tag::{Around, Tag};
+use firstfault_node::tracker::{Event, News, Scope};
+use firstfault_node::watcher::{self, Handle};
+use firstfault_record::{Cause, Confidence, Record, Resource, Warning};
+
+use super::link::Link;
+use super::shared::{Conclusion, Input, Notice, OutputSink};
+use crate::rank_watch;
 
 /// Launchers tear a job down within this time, if they are going to.
 const TEARDOWN: Duration = Duration::from_secs(5);
 /// How often a lost agent, and the per-rank prefixes' directory, are looked for.
 const ROUNDS: Duration = Duration::from_secs(1);
 
-pub(super) enum Input {
-    Output,
-    Reply(Reply),
-    Hangup,
-    News(News),
-    /// `done` gets whether the agent has the record.
-    Finish {
-        progress: Box<Progress>,
-        failed: bool,
-        done: mpsc::Sender<bool>,
+/// Where the tracker is.
+enum Tracker {
+    Agent(Link),
+    /// It stands in for the agent.
+    Local {
+        handle: Handle,
+        host: String,
     },
-    Reported(mpsc::Sender<()>),
+    /// The agent has gone, and may come back.
+    Lost,
 }
 
 pub(super) struct Worker {
     settings: Settings,
-    tag: String,
+    tag: Tag,
     progress: Progress,
     sink: OutputSink,
     on_notice: Box<dyn Fn(Notice) + Send>,
-    link: Option<Link>,
-    /// The watcher that stands in for the agent.
-    local: Option<Handle>,
-    /// When to tell the user that the launcher has outlived a failure.
-    stuck_at: Option<Instant>,
-    warned: bool,
-    /// Whether the launch failed, and who waits for its record.
-    finishing: Option<(bool, mpsc::Sender<bool>)>,
+    tracker: Tracker,
+    /// When to ask for the record, since a per-rank prefix has seen a failure that no tracker may know of.
+    peek_at: Option<Instant>,
+    /// The last launch that the user was told is stuck.
+    told_of: Option<String>,
+    has_warned: bool,
+    /// Who waits for the last record.
+    finishing: Option<mpsc::Sender<Conclusion>>,
 }
 
 impl Worker {
     pub(super) fn new(
         settings: Settings,
-        tag: String,
+        tag: Tag,
         progress: Progress,
         sink: OutputSink,
         on_notice: Box<dyn Fn(Notice) + Send>,
     ) -> Self {
-        let (link, local, stuck_at, finishing) = (None, None, None, None);
-        Self { settings, tag, progress, sink, on_notice, link, local, stuck_at, warned: false, finishing }
+        let (tracker, peek_at, told_of, finishing) = (Tracker::Lost, None, None, None);
+        Self {
+            settings,
+            tag,
+            progress,
+            sink,
+            on_notice,
+            tracker,
+            peek_at,
+            told_of,
+            has_warned: false,
+            finishing,
+        }
     }
 
     pub(super) fn run(mut self, inputs: &mpsc::Receiver<Input>) {
         if !self.connect() {
-            self.watch_locally();
+            self.track_locally();
         }
-        let has_rank_prefixes = self.progress.launch.command.iter().any(|word| word == "rank");
+        let has_rank_prefixes = self.tag.around == Around::Launcher
+            && self.progress.launch.command.iter().any(|word| word == "rank");
         loop {
-            let lost = self.link.is_none() && self.local.is_none();
-            let round = (lost || has_rank_prefixes).then_some(ROUNDS);
-            let stuck = self.stuck_at.map(|at| at.saturating_duration_since(Instant::now()));
-            match inputs.recv_timeout(round.into_iter().chain(stuck).min().unwrap_or(Duration::MAX)) {
+            let is_lost = matches!(self.tracker, Tracker::Lost);
+            match inputs.recv_timeout(if is_lost || has_rank_prefixes { ROUNDS } else { Duration::MAX }) {
                 Ok(input) => self.take(input),
-                Err(RecvTimeoutError::Timeout) if lost => _ = self.connect(),
-                Err(RecvTimeoutError::Timeout) if has_rank_prefixes => self.look_for_rank_snapshots(),
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) if is_lost => _ = self.connect(),
+                Err(RecvTimeoutError::Timeout) => self.look_for_rank_snapshots(),
                 Err(RecvTimeoutError::Disconnected) => return,
-            }
-            if self.stuck_at.take_if(|at| *at <= Instant::now()).is_some() {
-                self.peek();
             }
         }
     }
 
     fn connect(&mut self) -> bool {
-        self.link = Link::open(&self.settings.agent.socket, &self.tag, self.sink.worker.clone()).ok();
+        let link = Link::open(&self.settings.agent.socket, &self.tag, self.sink.worker.clone());
+        self.tracker = link.map_or(Tracker::Lost, Tracker::Agent);
         self.send_progress();
-        self.link.is_some()
+        !matches!(self.tracker, Tracker::Lost)
     }
 
-    fn watch_locally(&mut self) {
-        let (pid, inputs) = (std::process::id(), self.sink.worker.clone());
-        let Some(identity) = identity::identify(pid, &Site::new(&self.settings), Some(&self.tag)) else {
-            return;
+    fn track_locally(&mut self) {
+        let (pid, inputs, site) = (std::process::id(), self.sink.worker.clone(), Site::new(&self.settings));
+        let Some(identity) = identity::identify(pid, &site, Some(&self.tag)) else { return };
+        let announce = move |news| {
+            if let News::Tell { notice, .. } = news {
+                let _ = inputs.send(Input::Reply(notice.into()));
+            }
         };
-        self.local = watch::start(Scope::Prefix(pid), &self.settings, move |news| {
-            drop(inputs.send(Input::News(news)))
-        })
-        .ok();
-        self.local.iter().for_each(|handle| {
-            let identity = identity.clone();
-            handle.with(move |watcher| _ = watcher.attach(pid, &identity));
-        });
+        if let Ok(handle) = watcher::start(Scope::Prefix(pid), &self.settings, announce) {
+            handle.send(Event::PrefixAttached { prefix: 0, pid, identity: identity.into() });
+            self.tracker = Tracker::Local { handle, host: site.host };
+            self.send_progress();
+        }
     }
 
     /// A failure to send ends the connection, and that is handled when it arrives as a hang-up.
-    fn send(&mut self, request: &Request) {
-        self.link.iter_mut().for_each(|link| drop(link.send(request)));
+    fn send(&mut self, request: Request) {
+        match (&mut self.tracker, request) {
+            (Tracker::Agent(link), Request::Progress(progress)) => drop(link.send_progress(&progress)),
+            (Tracker::Agent(link), request) => drop(link.send(&request)),
+            (Tracker::Local { handle, host }, request) => {
+                let message = request.into_message(host, clock::wall_us());
+                message.into_iter().for_each(|message| handle.send(Event::Prefix { prefix: 0, message }));
+            }
+            (Tracker::Lost, _) => {}
+        }
     }
 
     fn send_progress(&mut self) {
         self.progress.sequence = self.progress.sequence.saturating_add(2);
-        self.link.iter_mut().for_each(|link| drop(link.send_progress(&self.progress)));
+        self.send(Request::Progress(self.progress.clone().into()));
     }
 
     fn take(&mut self, input: Input) {
@@ -125,111 +140,103 @@ impl Worker {
                     self.send_progress();
                 }
             }
-            Input::Reply(Reply::Failed) | Input::News(News::Failed(_)) => self.on_failure(),
-            Input::Reply(Reply::Warning { host, warning }) => self.warn(&host, &warning),
-            Input::News(News::Warning(_, warning)) => self.warn(&node::host(&self.settings.agent), &warning),
-            Input::Reply(Reply::SoFar(record)) => self.report_stuck(*record),
-            Input::Reply(Reply::Final(record)) => {
-                self.sink.shared().observers.extend(record.observers);
-                self.answer(true);
+            Input::Reply(reply) => self.on_reply(reply),
+            Input::Hangup if matches!(self.tracker, Tracker::Agent(_)) => {
+                (self.tracker, self.finishing) = (Tracker::Lost, None)
             }
-            Input::News(News::Snapshot(snapshot)) if snapshot.id == super::record_id(&self.tag) => {
-                let is_last = snapshot.attached && snapshot.observer.finished;
-                self.sink.shared().observers.push(snapshot.observer);
-                if is_last {
-                    self.answer(false);
-                }
-            }
-            // An agent that turns this prefix away will do so again.
-            Input::Reply(Reply::Refused(_)) if self.finishing.is_none() => self.watch_locally(),
-            Input::Hangup => {
-                self.link = None;
-                if self.local.is_none() {
-                    self.answer(false);
-                }
-            }
+            Input::Hangup => {}
             Input::Finish { progress, failed, done } => {
-                (self.progress, self.finishing, self.stuck_at) = (*progress, Some((failed, done)), None);
-                self.finish(failed);
+                self.progress = *progress;
+                if matches!(self.tracker, Tracker::Lost) {
+                    self.connect();
+                } else {
+                    self.send_progress();
+                }
+                self.finishing = Some(done).filter(|_| !matches!(self.tracker, Tracker::Lost));
+                self.send(Request::Finish {
+                    failed,
+                    wait_ms: self.settings.prefix.wait.0.as_millis() as u64,
+                });
             }
             Input::Reported(done) => {
-                self.send(&Request::Reported);
+                self.send(Request::Reported);
                 let _ = done.send(());
             }
-            Input::Reply(_) | Input::News(_) => {}
         }
     }
 
-    fn finish(&mut self, failed: bool) {
-        if let Some(handle) = &self.local {
-            let id = super::record_id(&self.tag);
-            return handle.with(move |watcher| {
-                if failed {
-                    watcher.fail(&id);
-                }
-                watcher.close(&id);
-            });
-        }
-        if self.link.is_some() {
-            self.send_progress();
-        } else if !self.connect() {
-            return self.answer(false);
-        }
-        self.send(&Request::Finish { failed, wait_ms: self.settings.prefix.wait.0.as_millis() as u64 });
-    }
-
-    fn answer(&mut self, with_agent: bool) {
-        self.finishing.take().into_iter().for_each(|(_, done)| _ = done.send(with_agent));
-    }
-
-    fn on_failure(&mut self) {
-        let known = std::mem::replace(&mut self.sink.shared().failed, true);
-        if !known && self.progress.launch.ended_us.is_none() {
-            self.stuck_at = Some(Instant::now() + TEARDOWN);
+    fn on_reply(&mut self, reply: Reply) {
+        let (with_agent, is_reported) =
+            (matches!(self.tracker, Tracker::Agent(_)), matches!(reply, Reply::FinalAndReported(_)));
+        match reply {
+            Reply::Failed => self.sink.shared().failed = true,
+            Reply::Warning { host, warning } => self.warn(&host, &warning),
+            Reply::SoFar(record) => self.report_stuck(*record, None),
+            Reply::Stuck { record, launcher } => self.report_stuck(*record, launcher),
+            Reply::WentOn(record) => self.report_outlived(*record, with_agent),
+            Reply::Final(record) | Reply::FinalAndReported(record) => {
+                let _ = self
+                    .finishing
+                    .take()
+                    .map(|done| done.send(Conclusion { record: *record, with_agent, is_reported }));
+            }
+            // An agent that turns this prefix away will do so again.
+            Reply::Refused(_) if with_agent && self.finishing.is_none() => self.track_locally(),
+            Reply::Refused(_) => self.finishing = None,
+            _ => {}
         }
     }
 
     fn look_for_rank_snapshots(&mut self) {
-        if rank_watch::directory(&self.settings, &self.tag).is_some_and(|directory| directory.exists()) {
-            self.on_failure();
+        if rank_watch::directory(&self.settings, &self.tag.text).is_some_and(|directory| directory.exists()) {
+            self.sink.shared().failed = true;
+            if self.told_of.is_none()
+                && *self.peek_at.get_or_insert(Instant::now() + TEARDOWN) <= Instant::now()
+            {
+                self.peek_at = Some(Instant::now() + 6 * TEARDOWN);
+                self.send(Request::Peek);
+            }
         }
     }
 
-    fn peek(&mut self) {
-        if self.link.is_some() {
-            return self.send(&Request::Peek);
-        }
-        let own = self.progress.observer(&node::host(&self.settings.agent), clock::wall_us());
-        let observers = self.sink.shared().observers.clone();
-        self.report_stuck(Record::new(super::record_id(&self.tag), observers.into_iter().chain([own])));
-    }
-
-    fn report_stuck(&mut self, mut record: Record) {
+    fn report_stuck(&mut self, mut record: Record, launcher: Option<u32>) {
         // Should the agent be lost later, this is still there to report from.
-        self.sink.shared().observers.extend(record.observers.iter().cloned());
-        record.absorb(
-            rank_watch::directory(&self.settings, &self.tag)
-                .iter()
-                .flat_map(|path| rank_watch::collect(path)),
-        );
+        self.sink.shared().so_far = Some(record.clone());
+        let directory = rank_watch::directory(&self.settings, &self.tag.text).filter(|_| launcher.is_none());
+        record.absorb(directory.iter().flat_map(|path| rank_watch::collect(path)));
         conclude(&mut record);
+        let verdict = &record.verdict;
         // A job that its scheduler is ending needs no telling, and may be writing a checkpoint.
-        let being_ended =
-            matches!(record.verdict.cause, Cause::Cancelled | Cause::TimeLimit | Cause::Preempted);
-        let unsure = matches!(record.verdict.cause, Cause::None | Cause::Unknown)
-            || (record.verdict.cause == Cause::NodeFailure
-                && record.verdict.confidence == firstfault_record::Confidence::Possible);
-        if self.progress.launch.ended_us.is_some() || being_ended {
+        let is_being_ended = matches!(verdict.cause, Cause::Cancelled | Cause::TimeLimit | Cause::Preempted);
+        let is_open = matches!(verdict.cause, Cause::None | Cause::Unknown)
+            || (verdict.cause == Cause::NodeFailure && verdict.confidence == Confidence::Possible);
+        if !is_being_ended
+            && !is_open
+            && self.progress.launch.ended_us.is_none()
+            && self.told_of.as_ref() != Some(&record.id)
+        {
+            self.told_of = Some(record.id.clone());
+            (self.on_notice)(Notice::Stuck { record: record.into(), launcher });
+        }
+    }
+
+    fn report_outlived(&mut self, mut record: Record, with_agent: bool) {
+        conclude(&mut record);
+        if record.verdict.cause == Cause::None {
             return;
         }
-        match unsure {
-            true => self.stuck_at = Some(Instant::now() + 6 * TEARDOWN),
-            false => (self.on_notice)(Notice::Stuck(Box::new(record))),
+        match &mut self.sink.shared().outlived {
+            Some(waiting) => waiting.push(record.clone()),
+            None => (self.on_notice)(Notice::WentOn(record.clone().into())),
+        }
+        if let Some(folder) = self.settings.prefix.records_in().filter(|_| !with_agent) {
+            // The report has been printed, and is all that the user loses with this copy.
+            let _ = Folder::new(folder).save(&record);
         }
     }
 
     fn warn(&mut self, host: &str, warning: &Warning) {
-        if self.settings.agent.warnings && !std::mem::replace(&mut self.warned, true) {
+        if self.settings.agent.warnings && !std::mem::replace(&mut self.has_warned, true) {
             (self.on_notice)(Notice::Warning(warning_text(host, warning)));
         }
     }
