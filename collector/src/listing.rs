@@ -159,15 +159,19 @@ impl Listing {
     pub fn headline(&self) -> String {
         let user = self.user().map(|user| format!(" of {user}")).unwrap_or_default();
         let failed = if self.kind == RecordKind::Failure { " failed" } else { "" };
-        let part = if self.job_went_on() { "a launch of " } else { "" };
+        let part = if self.failed_alone() { "a launch of " } else { "" };
         format!("{part}{}{user}{failed}: {}", self.job_name(), self.summary())
     }
 
-    /// The launch failed, and its job did not fail with it.
-    pub fn job_went_on(&self) -> bool {
+    /// The launch failed, and its job is not known to have failed with it.
+    pub fn failed_alone(&self) -> bool {
         self.kind == RecordKind::Failure
             && self.job.id.is_some()
-            && self.launch.job_outcome == Some(JobOutcome::WentOn)
+            && self.launch.job_outcome != Some(JobOutcome::Failed)
+    }
+
+    pub fn job_went_on(&self) -> bool {
+        self.failed_alone() && self.launch.job_outcome == Some(JobOutcome::WentOn)
     }
 
     /// How long the launch ran: until its end, or until its fault while it has none.

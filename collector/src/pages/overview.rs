@@ -109,7 +109,7 @@ fn controls(choice: &Choice) -> Markup {
             label { "By" select name="by" {
                 @for by in Dimension::ALL { option selected[by == choice.by] { (by.as_str()) } }
             } }
-            label { "Since" input name="since" value=(choice.since) placeholder="2026-03-01"; }
+            label { "Since" input name="since" value=(choice.since) placeholder="2026-03"; }
             label { "Until" input name="until" value=(choice.until) placeholder="now"; }
             button.primary { "Show" }
         }

@@ -53,7 +53,7 @@ fn row(listing: &Listing) -> Markup {
             td.quiet.tight { (when(listing.at_us)) }
             td.name {
                 a href=[job_url(listing)] { (clip(listing.job_name().trim_start_matches("job "), 24)) } " "
-                small { @for name in job.name.iter().chain(&job.cluster) { span { (clip(name, 24)) } " " } }
+                small { @for (place, name) in job.name.iter().chain(&job.cluster).enumerate() { @if place > 0 { " · " } span { (clip(name, 24)) } } }
             }
             td.name { @if let Some(name) = listing.user() { (widgets::user(&name)) } }
             (verdict_cells(listing))
@@ -109,7 +109,7 @@ pub fn filters(search: &Search) -> Markup {
     ];
     html! {
         form.filters action="/records" role="search" {
-            (field("text", "Text", &search.text, "summary, program, error message"))
+            (field("text", "Text", &search.text, "program, error message"))
             label { "Cause" select name="cause" {
                 option value="" { "any" }
                 @for cause in causes { option value=(cause) selected[cause.as_str() == search.cause] { (report::words(&cause)) } }

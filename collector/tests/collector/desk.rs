@@ -122,6 +122,9 @@ fn a_record_shows_a_peak_that_no_sample_caught_and_its_first_fault_after_many_ev
         ]
     );
     assert_eq!(browser.texts(".chart .peak").len(), 2);
+    let ends_at_peak = "const chart = document.querySelector('.chart');
+        return chart.querySelector('circle').cy.baseVal.value === chart.querySelector('.peak').y1.baseVal.value";
+    assert_eq!(browser.script(ends_at_peak), true);
     browser.await_text(".timeline strong", "rank 1 on n2 died of SIGKILL");
     browser.await_text("#timeline", "Left out: 22 earlier");
     browser.inspect("burst");

@@ -36,14 +36,16 @@ fn await_suspect(collector: &Standalone, what: &str, fits: impl Fn(&Value) -> bo
 
 fn resolving_a_buggy_programs_failures_does_not_make_a_node_suspect(store: &Store) {
     let collector = store.collector("");
-    beat(&collector, 120);
+    beat(&collector, 40);
     let fail = |user: &str, host: &str| collector.post(&bare_failure(&format!("{user}-{host}"), user, host));
-    ["n1", "n2", "n3"].iter().for_each(|host| fail("alice", host));
-    ["n4", "n5", "n6"].iter().for_each(|host| fail("bob", host));
-    for incident in collector.await_incidents("failures", &[3, 3]) {
+    let buggy = ["alice", "bob", "frank"];
+    for (user, place) in buggy.iter().zip(1..) {
+        (0..3).for_each(|node| fail(user, &format!("n{place}{node}")));
+    }
+    for incident in collector.await_incidents("failures", &[3, 3, 3]) {
         step(&collector, &incident, "resolve").ok();
     }
-    ["alice", "bob"].iter().for_each(|user| fail(user, "n7"));
+    buggy.iter().for_each(|user| fail(user, "n7"));
     // When this later, truly bad node is suspect, n7 has been judged too: nodes are flagged in order.
     ["carol", "dave", "erin"].iter().for_each(|user| fail(user, "n9"));
     await_suspect(&collector, "n9", |suspect| suspect["node"] == "n9");

@@ -43,6 +43,7 @@ mod retries;
 mod shared_memory;
 mod site_hooks;
 mod storms;
+mod support_desk;
 mod suspect_node;
 mod turns;
 mod upgrade;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use firstfault_record::Cause;
 use firstfault_tests::standalone::{Alertmanager, Browser, Mailbox, Server};
-use firstfault_tests::{Cluster, Launcher, Submission, binaries, eventually, stdout_of};
+use firstfault_tests::{Batch, Cluster, Launcher, Submission, binaries, eventually, stdout_of};
 use serde_json::Value;
 
 /// The cluster's collector on a database of its own, so that other tests' failures do not count.
@@ -104,6 +104,38 @@ fn one_users_fifty_failures_are_one_entry_and_two_users_failures_on_a_bad_node_a
         "{listing}"
     );
     assert!(!cluster.node("head").run("sinfo -h -n n2 -o %T").contains("drain"));
+}
+
+#[test]
+fn each_schedulers_drain_command_works_as_the_feed_prints_it() {
+    let cluster = whole_cluster!();
+    let Some(browser) = Browser::start() else { return };
+    let _collector = FreshCollector::start(&cluster, "{}");
+    // Each prints the node's state, and puts it back into service.
+    let schedulers = [
+        (
+            Batch::Slurm,
+            "n2",
+            "sinfo -h -n n2 -o '%T: %E'; scontrol update NodeName=n2 State=RESUME",
+            ": firstfault: suspect node",
+        ),
+        (Batch::Sge, "n3", "qselect -qs d; qmod -e '*@n3' >/dev/null", "all.q@n3"),
+    ];
+    let schedulers: Vec<_> = schedulers.into_iter().filter(|(batch, ..)| batch.is_installed()).collect();
+    let fail = |&(batch, host, ..): &(Batch, &str, &str, &str)| {
+        cluster.node(host).set_shm(Some("64M"));
+        cluster.node(host).run("head -c 56M /dev/zero >/dev/shm/left-over && chown 4999 /dev/shm/left-over");
+        cluster
+            .submit(Submission::new(batch, "firstfault ranks 1 'load sleep 1 map /dev/shm 16'").on(host, 1))
+    };
+    let jobs: Vec<_> = schedulers.iter().map(fail).collect();
+    browser.sign_in(&cluster.collector.url("/"), &cluster.collector.admin_token);
+    for (job, (_, host, look_and_undo, drained)) in jobs.iter().zip(schedulers) {
+        job.wait();
+        let command = browser.await_text(".command code", host);
+        let state = cluster.node("head").run(&format!("{command} >/dev/null\n{look_and_undo}"));
+        assert!(state.trim().ends_with(drained), "`{command}` left {state:?}");
+    }
 }
 
 #[test]

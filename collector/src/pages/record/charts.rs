@@ -28,6 +28,8 @@ struct Line<'a> {
     limit_bytes: Option<u64>,
     /// The most that is known from elsewhere than the samples, which miss a burst, and who reached it.
     reached: Option<(u64, String)>,
+    /// When the OOM killer struck, which is when it had that much.
+    killed_us: Option<i64>,
 }
 
 pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
@@ -35,17 +37,21 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
     for observer in &record.observers {
         if let Some(job) = &observer.memory {
             let limit_bytes = job.limit_bytes.or(record.job.limits.memory_bytes);
-            memory.push(Line::of_node(record, observer, &job.usage, limit_bytes, most_held(observer, job)));
+            let (reached, killed_us) =
+                (most_held(observer, job), observer.oom_kills.first().map(|kill| kill.at_us));
+            memory.push(Line {
+                reached,
+                killed_us,
+                ..Line::of_node(record, observer, &job.usage, limit_bytes)
+            });
         }
         for filesystem in observer.filesystems.iter().filter(|filesystem| filesystem.path == "/dev/shm") {
-            let reached = (filesystem.peak_bytes.max(filesystem.at_fault_bytes.unwrap_or(0)), "it".into());
-            shared.push(Line::of_node(
-                record,
-                observer,
-                &filesystem.usage,
-                Some(filesystem.size_bytes),
-                Some(reached),
-            ));
+            let reached =
+                Some((filesystem.peak_bytes.max(filesystem.at_fault_bytes.unwrap_or(0)), "it".into()));
+            shared.push(Line {
+                reached,
+                ..Line::of_node(record, observer, &filesystem.usage, Some(filesystem.size_bytes))
+            });
         }
     }
     let of_rank = ranks.iter().map(|seen| Line {
@@ -55,6 +61,12 @@ pub fn section(record: &Record, ranks: &[Seen]) -> Markup {
         series: &seen.rank.rss,
         limit_bytes: None,
         reached: seen.rank.peak_rss_bytes.map(|bytes| (bytes, "it".into())),
+        killed_us: seen
+            .observer
+            .oom_kills
+            .iter()
+            .find(|kill| kill.pid == Some(seen.rank.pid))
+            .map(|kill| kill.at_us),
     });
     let charts = [
         ("Job memory", "node", memory),
@@ -93,12 +105,19 @@ impl<'a> Line<'a> {
         observer: &'a Observer,
         series: &'a Series,
         limit_bytes: Option<u64>,
-        reached: Option<(u64, String)>,
     ) -> Self {
         let host = observer.host.as_deref().unwrap_or("a node");
         let first =
             record.verdict.origin.host.as_deref().is_some_and(|origin| hostlist::same_host(host, origin));
-        Self { name: hostlist::short_name(host).to_owned(), first, observer, series, limit_bytes, reached }
+        Self {
+            name: hostlist::short_name(host).to_owned(),
+            first,
+            observer,
+            series,
+            limit_bytes,
+            reached: None,
+            killed_us: None,
+        }
     }
 
     fn highest_sample(&self) -> u64 {
@@ -121,7 +140,19 @@ impl<'a> Line<'a> {
         let late = starts.map_or(0.0, |(own_us, all_us)| {
             self.observer.common_time(own_us).saturating_sub(all_us) as f64 / 1e6
         });
-        self.series.points.iter().map(move |&(ms, bytes)| (late.max(0.0) + ms as f64 / 1e3, bytes as f64))
+        let killed_ms = self
+            .killed_us
+            .zip(self.observer.started_us)
+            .map(|(at_us, own_us)| at_us.saturating_sub(own_us) / 1000);
+        let last_ms = self.series.points.last().map_or(0, |&(ms, _)| ms);
+        let at_kill =
+            killed_ms.zip(self.missed()).map(|(ms, (bytes, _))| (last_ms.max(ms.max(0) as u64), *bytes));
+        self.series
+            .points
+            .iter()
+            .copied()
+            .chain(at_kill)
+            .map(move |(ms, bytes)| (late.max(0.0) + ms as f64 / 1e3, bytes as f64))
     }
 }
 
@@ -164,8 +195,8 @@ fn chart(record: &Record, title: &str, noun: &str, mut lines: Vec<Line>) -> Opti
                     text x=(LEFT) y=(y(limit as f64)) dy="-5" { "limit " (units::bytes(limit)) }
                 }
                 @for line in &lines[1..] { polyline points=(path(line)) { title { (line.name) } } }
-                @for line in lines.iter().filter(|line| line.missed().is_some()).take(1) {
-                    line.peak.(class) x1=(LEFT) x2=(WIDTH) y1=(y(line.peak() as f64)) y2=(y(line.peak() as f64)) {}
+                @if let Some(line) = lines.iter().filter(|line| line.missed().is_some()).rev().max_by_key(|line| line.peak()) {
+                    line.peak.first[line.first].highest[!line.first] x1=(LEFT) x2=(WIDTH) y1=(y(line.peak() as f64)) y2=(y(line.peak() as f64)) {}
                     text x=(WIDTH) y=(y(line.peak() as f64)) dy="-5" text-anchor="end" { "peak " (units::bytes(line.peak())) " (" (line.name) ")" }
                 }
                 polyline class=(class) points=(path(main)) {}

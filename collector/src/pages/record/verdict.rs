@@ -16,7 +16,7 @@ pub fn heading(listing: &Listing, audience: Audience) -> Markup {
         section #verdict.card.verdict.urgent[failed] {
             div.heading {
                 span.quiet {
-                    @if listing.job_went_on() { "a launch of " }
+                    @if listing.failed_alone() { "a launch of " }
                     a href=[audience.link(job_url(listing))] { (listing.job_name()) }
                     @if let Some(name) = &listing.job.name { " (" span { (clip(name, 80)) } ")" }
                     @if failed { " failed" }

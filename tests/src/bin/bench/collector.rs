@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use firstfault_record::Cause;
 use firstfault_tests::eventually;
-use firstfault_tests::standalone::{Simulated, bare_failure, now_us};
+use firstfault_tests::standalone::{Simulated, Standalone, bare_failure, now_us};
 
 use crate::pairs::median;
 use crate::simulation::{Agent, RANKS_PER_NODE, json, plan, start};
@@ -60,33 +60,58 @@ fn throughput(nodes: u32, shape: &str) {
     );
 }
 
-/// Imports the records of 200 users on 2,000 nodes, evenly over 80 days.
-fn fill(mut import: Command) {
+/// Imports the records of 200 users in 40 accounts on 2,000 nodes, evenly over `days`.
+fn fill(mut import: Command, days: i64) {
     let mut import =
         import.args(["import", "-"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("an import");
     let mut input = BufWriter::new(import.stdin.take().expect("a pipe"));
-    let (step_us, mut random) = (80 * 86_400_000_000 / RECORDS, fastrand::Rng::with_seed(1));
+    let (step_us, mut random) = (days * 86_400_000_000 / RECORDS, fastrand::Rng::with_seed(1));
     let first_us = now_us() - RECORDS * step_us;
     for index in 0..RECORDS {
-        let mut record = bare_failure(
-            &index.to_string(),
-            &format!("u{}", random.u32(..200)),
-            &format!("n{}", random.u32(..2000)),
-        );
+        let (user, at_us) = (random.u32(..200), first_us + index * step_us);
+        let mut record =
+            bare_failure(&index.to_string(), &format!("u{user}"), &format!("n{}", random.u32(..2000)));
         record["verdict"]["cause"] = Cause::ALL[random.usize(..20)].as_str().into();
-        record["verdict"]["at_us"] = (first_us + index * step_us).into();
+        (record["verdict"]["at_us"], record["started_us"]) = (at_us.into(), (at_us - 3_600_000_000).into());
+        record["job"]["account"] = format!("a{}", user % 40).into();
+        record["job"]["partition"] = format!("p{}", index % 5).into();
+        record["launch"]["program"] = format!("solver{}", index % 500).into();
         writeln!(input, "{record}").expect("a line");
     }
     drop(input);
     assert!(import.wait().expect("its end").success());
 }
 
-pub fn pages() {
+/// A collector that is still busy grouping a million records of the last `days`.
+fn full_collector(days: i64) -> Standalone {
     let mut collector = plan();
-    fill(collector.command());
+    fill(collector.command(), days);
     collector.restart();
-    // The pages are timed while the collector is still busy grouping what was imported.
     eventually("a full feed", || (collector.incidents("failures").len() == 50).then_some(()));
+    collector
+}
+
+/// The median time of a request, in milliseconds.
+fn time(collector: &Standalone, path: &str) -> f64 {
+    let once = |_| {
+        let began = Instant::now();
+        collector.get(path);
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    median((0..ROUNDS).map(once).collect())
+}
+
+pub fn usage() {
+    let collector = full_collector(400);
+    let times = ["cause", "user", "account", "program", "partition", "node", "cluster"]
+        .map(|by| (time(&collector, &format!("/api/v1/usage?by={by}&since=375d&until=10d&format=csv")), by));
+    let (slowest, by) = times.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("some tables");
+    let measured = format!("the slowest of {} tables {slowest:.0} ms (by {by})", times.len());
+    row("A year's totals with a million records", &measured, "under 1 s", *slowest < 1000.0);
+}
+
+pub fn pages() {
+    let collector = full_collector(80);
     let pages = [
         "/",
         "/feed.atom",
@@ -103,15 +128,19 @@ pub fn pages() {
         "/records?text=no+record+says+this",
         "/records?user=u7&text=no+record+says+this",
         "/records?cause=abort&text=no+record+says+this",
+        "/records?account=a7",
+        "/records?text=crashed",
+        "/records/500000",
+        "/jobs?id=500000.batch",
+        "/incidents",
+        "/incidents/1",
+        "/incidents?state=resolved",
         "/nodes/n7",
+        "/overview?days=1",
         "/overview?days=90",
+        "/overview?by=node&since=70d&until=10d",
     ];
-    let time = |page: &str| {
-        let began = Instant::now();
-        collector.get(page);
-        began.elapsed().as_secs_f64() * 1000.0
-    };
-    let times = pages.map(|page| (median((0..ROUNDS).map(|_| time(page)).collect()), page));
+    let times = pages.map(|page| (time(&collector, page), page));
     let (slowest, page) = times.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("some pages");
     let measured = format!(
         "the feed {:.0} ms; the slowest of {} pages {slowest:.0} ms (`{page}`)",

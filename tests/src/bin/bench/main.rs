@@ -51,6 +51,8 @@ enum Benchmark {
     Collector,
     /// The collector's pages with a million records
     Pages,
+    /// A year's totals with a million records
+    Usage,
 }
 
 fn main() {
@@ -71,6 +73,7 @@ fn main() {
             Benchmark::Burst => burst::of_two_sizes(),
             Benchmark::Collector => collector::reports(),
             Benchmark::Pages => collector::pages(),
+            Benchmark::Usage => collector::usage(),
         }
         eprintln!("({benchmark:?} took {} s)", started.elapsed().as_secs());
     }
