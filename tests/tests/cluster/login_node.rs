@@ -96,7 +96,7 @@ fn the_prefix_outside_a_job_reports_what_the_jobs_nodes_saw() {
     for command in [format!("firstfault {launch}"), format!("salloc -w n1,n2 -n 2 firstfault {launch}")] {
         let output = cluster.node("n3").shell("alice", &command).output().unwrap();
         let report = String::from_utf8_lossy(&output.stderr);
-        let job = report.rsplit_once("firstfault show ").map_or("", |(_, job)| job.trim());
+        let job = report.rsplit_once("firstfault show ").map_or("", |(_, rest)| rest.lines().next().unwrap());
         assert!(job.parse::<u32>().is_ok() && report.contains("update_boundary at"), "{command}: {report}");
         assert_says(ask(&cluster.node("n3"), "alice", &format!("show {job}.0")), 0, "rank 1 on n2");
     }

@@ -65,7 +65,7 @@ fn slurms_mail_and_accounting_carry_the_verdict_and_keep_what_was_there() {
     let await_verdict =
         |job| eventually("the comment", || Some(comments(job)).filter(|text| text.contains("firstfault")));
     let (healthy, array) = (submit("true", "", ""), submit(CRASH, "--array 1-2", ""));
-    let (crash, with_json) = (submit(CRASH, "", "billed=3, by Tool"), submit(CRASH, "", r#"{"gpu": 7}"#));
+    let (crash, with_data) = (submit(CRASH, "", "billed=3, by tool"), submit(CRASH, "", "JS1:H4sIAbC="));
 
     let mail = site.mail(&format!("Job_id={} ", crash.id));
     assert!(mail.contains("alice@lab.example") && mail.contains("died of SIGSEGV"), "{mail}");
@@ -75,10 +75,10 @@ fn slurms_mail_and_accounting_carry_the_verdict_and_keep_what_was_there() {
     assert!(!site.mail(&format!("Job_id={} ", healthy.id)).contains("firstfault"));
     let comment = await_verdict(&crash);
     assert!(
-        comment.starts_with("billed=3, by Tool; firstfault: job ") && comment.contains("segmentation"),
+        comment.starts_with("billed=3, by tool; firstfault: job ") && comment.contains("segmentation"),
         "{comment}"
     );
-    assert!(await_verdict(&with_json).starts_with(r#"{"gpu": 7}|firstfault: job "#));
+    assert!(await_verdict(&with_data).starts_with("JS1:H4sIAbC=|firstfault: job "));
     eventually("both tasks' comments", || {
         (comments(&array).matches("segmentation").count() == 2).then_some(())
     });

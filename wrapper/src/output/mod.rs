@@ -17,6 +17,7 @@ mod other_writers;
 mod relay;
 mod relays;
 mod scanning;
+mod stream;
 mod streams;
 mod tap;
 mod terminal;

@@ -13,7 +13,7 @@ use nix::unistd::read;
 use serde::{Deserialize, Serialize};
 
 use super::buffer::{Buffer, PIPE_BYTES};
-use super::streams::{Destination, Stream};
+use super::stream::{Destination, Stream};
 use super::tap::Tap;
 use crate::messages;
 use crate::process::link::{self, Link, Received};

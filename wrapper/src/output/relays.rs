@@ -7,7 +7,7 @@ use nix::errno::Errno;
 
 use super::file::stderr_file_is_mid_line;
 use super::relay::{LINE_WAIT, Order, Relay, Report};
-use super::streams::{Carries, Destination, Stream};
+use super::stream::{Carries, Destination, Stream};
 use super::terminal;
 use crate::messages;
 use crate::process::link::{self, Link, Received};

@@ -18,38 +18,13 @@ use super::file::OutputFile;
 use super::relay::{Order, Relay, Report};
 use super::relays::Relays;
 use super::scanning::Sources;
+use super::stream::{Carries, Destination, Stream};
 use super::tap::Tap;
 use super::terminal;
 use crate::process::link::{self, Link};
 use crate::process::was_closed;
 
 const NULL_DEVICE: u64 = libc::makedev(1, 3);
-
-/// Which of the command's descriptors lead to a stream.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Carries {
-    Stdout,
-    Stderr,
-    /// They share a destination. Two pipes would reorder their lines.
-    Both,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Destination {
-    Pipe,
-    /// The source is then a pseudo-terminal, and otherwise a pipe.
-    Terminal,
-    Other,
-}
-
-/// What a relay works with.
-pub struct Stream {
-    /// Does not block.
-    pub source: OwnedFd,
-    pub destination: OwnedFd,
-    pub tap: Tap,
-    pub leads_to: Destination,
-}
 
 struct Prepared {
     carries: Carries,
