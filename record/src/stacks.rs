@@ -11,6 +11,8 @@ open_enum! {
         /// Somebody ran `firstfault show --stacks`.
         #[default]
         Request = "request",
+        /// The launch printed an error and ran on.
+        Error = "error",
         /// The scheduler's time limit was near.
         TimeLimit = "time_limit",
     }

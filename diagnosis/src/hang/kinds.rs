@@ -256,12 +256,17 @@ fn advice(detail: Option<&Detail>) -> &'static str {
     }
 }
 
-/// The ranks that were last seen in `MPI_Finalize`, if others were then waiting in another call.
+/// The ranks that wait in `MPI_Finalize`, if all others wait too, some in another call. A job that
+/// is finishing looks like that for a moment, so every call must be proven not to have returned.
 pub fn in_finalize(record: &Record) -> Vec<u32> {
-    let groups = latest(record).into_iter().flat_map(|(_, stacks)| &stacks.groups);
-    let (leaving, others): (Vec<&StackGroup>, Vec<&StackGroup>) = groups
-        .filter(|group| group.activity == Activity::Waiting)
-        .partition(|group| group.mpi_call.as_deref() == Some("MPI_Finalize"));
-    let ranks = leaving.into_iter().filter(|_| !others.is_empty()).flat_map(|group| &group.ranks);
-    ranks.filter_map(|rank| rank.rank).collect()
+    let groups = latest(record).into_iter().flat_map(|(_, stacks)| &stacks.groups).collect();
+    let census = Census { groups, unheard: 0 };
+    let is_leaving = |group: &StackGroup| group.mpi_call.as_deref() == Some("MPI_Finalize");
+    let stuck = census.count(|group| group.activity == Activity::Waiting && group.proven);
+    let all = census.count(|_| true).max(record.launch.world_size.unwrap_or(0) as usize);
+    if stuck < all || census.count(is_leaving) == all {
+        return Vec::new();
+    }
+    let leaving = census.groups.into_iter().filter(|group| is_leaving(group));
+    leaving.flat_map(|group| &group.ranks).filter_map(|rank| rank.rank).collect()
 }

@@ -13,8 +13,8 @@ const MOST_GROUPS_CITED: usize = 3;
 const RECENT_US: i64 = 30_000_000;
 
 /// What `firstfault show --stacks` prints for one launch, from the answers to `question` or a later
-/// one. Every word from the job is escaped.
-pub fn listing(record: &Record, question: i64) -> String {
+/// one. Every word from the job is escaped. `None` if no rank has been described.
+pub fn listing(record: &Record, question: i64) -> Option<String> {
     let mut nodes = latest(record);
     nodes.retain(|(_, stacks)| stacks.question >= question && !stacks.groups.is_empty());
     let merged = merge(&nodes);
@@ -25,7 +25,7 @@ pub fn listing(record: &Record, question: i64) -> String {
     let of = record.launch.world_size.filter(|&size| size as usize > seen).map(|size| format!(" of {size}"));
     let mut lines = vec![format!(
         "{name}: {}{} on {}{}",
-        units::count(seen as u64, "rank"),
+        units::count(seen as u64, if record.ranks.iter().any(|row| row.rank.is_some()) { "rank" } else { "process" }),
         of.unwrap_or_default(),
         units::count(nodes.len() as u64, "node"),
         movement(&nodes, Tense::Present).map(|words| format!("; {words}")).unwrap_or_default()
@@ -44,7 +44,7 @@ pub fn listing(record: &Record, question: i64) -> String {
     lines.extend(
         nodes.iter().flat_map(|(_, stacks)| &stacks.notes).take(4).map(|note| format!("  not seen: {note}")),
     );
-    lines.iter().map(|line| format!("{}\n", escape::terminal(line))).collect()
+    (seen > 0).then(|| lines.iter().map(|line| format!("{}\n", escape::terminal(line))).collect())
 }
 
 /// Where the ranks were shortly before the time limit, and whether they were still moving.

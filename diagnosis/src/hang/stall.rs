@@ -31,7 +31,7 @@ impl<'a> Stall<'a> {
         let ended_before =
             |node: &Observer, rank: &Rank| rank.ended_us.is_some_and(|at| node.common_time(at) < since_us);
         nodes.retain(|(node, _)| {
-            node.ranks.is_empty() || !node.ranks.iter().all(|rank| ended_before(node, rank))
+            !node.ranks.iter().all(|rank| ended_before(node, rank))
         });
         // An older report does not show that its ranks were stalled at the same time as the others.
         let seen = || nodes.iter().map(|(node, stacks)| node.common_time(stacks.at_us));

@@ -182,6 +182,15 @@ fn stacks_before_the_limit_say_whether_it_still_moved() {
 
 #[test]
 fn a_listing_escapes_the_jobs_words() {
-    let text = listing(&Record::new("1-a", with_odd(group(Computing, "", "\x1b[2Jloop"))), 0);
+    let text = listing(&Record::new("1-a", with_odd(group(Computing, "", "\x1b[2Jloop"))), 0).unwrap();
     assert!(text.contains("rank 2 on n2 is computing in") && !text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn a_rank_is_stuck_in_finalize_only_if_no_other_can_go_on() {
+    let leaving = group(Waiting, "MPI_Finalize", "quit");
+    let found = |other: StackGroup| in_finalize(&Record::new("1-a", stalled([bystander(), leaving.clone(), other])));
+    assert_eq!(found(bystander()), [1]);
+    assert!(found(group(Computing, "", "work")).is_empty());
+    assert!(found(StackGroup { proven: false, ..bystander() }).is_empty());
 }

@@ -14,7 +14,7 @@ use super::perf::Breakpoint;
 use super::progress::{Action, Progress, Sight};
 use super::sample::{self, RankSample};
 use super::thread::{State, Thread};
-use super::traffic;
+use super::traffic::InFlight;
 use super::watched::Watched;
 use crate::clock::Steady;
 use crate::unwind::{Mappings, is_mpi_file};
@@ -27,6 +27,8 @@ const HASTE: Duration = Duration::from_millis(900);
 const RANKS_AT_ONCE: usize = 256;
 /// While others wait, this many of the remaining ranks are scouted at each look.
 const STRAGGLERS: usize = 8;
+/// After an error in the output, calls must stay unreturned for this long to count as stuck.
+const AFTER_ERROR: Duration = Duration::from_secs(3);
 const MOST_NOTES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +50,8 @@ pub struct Monitor {
     /// The ranks that were running when the quiet began.
     ranks: Vec<RunningRank>,
     has_new_waiter: bool,
-    /// The hash of the messages that were under way at the survey.
-    in_flight: Option<u64>,
+    /// As it was at the survey.
+    in_flight: Option<InFlight>,
     scouting: Scouting,
     progress_us: Option<i64>,
     /// The confirmed stall.
@@ -112,7 +114,10 @@ impl Monitor {
         match action {
             Action::Rest | Action::Withdraw => {}
             Action::Scout => self.scout(ranks, progress.hang_after_us()),
-            Action::Survey => self.survey(ranks, &mut progress),
+            Action::Survey => {
+ self.survey(ranks);
+ progress.restart(self.clock.now());
+ }
             Action::Confirm => confirmed = self.confirm(ranks, &mut progress),
         }
         self.progress = Some(progress);
@@ -125,6 +130,14 @@ impl Monitor {
 
     /// Where the ranks are now.
     pub fn stacks(&mut self, ranks: &[RunningRank], reason: StacksReason) -> Stacks {
+        if reason == StacksReason::Error {
+            // A survey that still holds is kept, and with it the time that has been counted.
+            if self.stall.is_none() && (self.in_flight.is_none() || self.watched.values().any(Watched::has_returned)) {
+                self.survey(ranks);
+                self.progress.iter_mut().for_each(|progress| progress.restart(self.clock.now()));
+            }
+            std::thread::sleep(AFTER_ERROR);
+        }
         let patience = if reason == StacksReason::Request { HASTE } else { PATIENCE };
         let found = self.find(&pids(ranks), patience, true);
         let stacks = self.report(reason, self.describe(ranks, &found));
@@ -213,8 +226,8 @@ impl Monitor {
         }
     }
 
-    /// Watches every rank, and starts the time.
-    fn survey(&mut self, ranks: &[RunningRank], progress: &mut Progress) {
+    /// Watches every rank.
+    fn survey(&mut self, ranks: &[RunningRank]) {
         let found = self.find(&pids(ranks), PATIENCE, false);
         self.forget(ranks);
         self.watched.extend(
@@ -226,7 +239,6 @@ impl Monitor {
         } else {
             self.forget(ranks);
         }
-        progress.restart(self.clock.now());
     }
 
     /// Describes the ranks, if all are where they were.
@@ -238,8 +250,9 @@ impl Monitor {
                 && location.return_address != watched.map(|wait| wait.return_address)
         };
         let (has_moved, described) = (found.iter().any(is_elsewhere), self.describe(ranks, &found));
-        if has_moved || self.in_flight.is_some_and(|before| before != in_flight(found)) {
-            self.survey(ranks, progress);
+        if has_moved || self.in_flight.as_ref().is_some_and(|before| in_flight(found).has_moved_since(before)) {
+            self.survey(ranks);
+            progress.restart(self.clock.now());
             return None;
         }
         // Naming frames takes a while. If a call has returned meanwhile, the next look sees that too.
@@ -367,6 +380,6 @@ fn pids(ranks: &[RunningRank]) -> Vec<u32> {
     ranks.iter().map(|rank| rank.pid).collect()
 }
 
-fn in_flight(found: Vec<(RankSample, Location)>) -> u64 {
-    traffic::in_flight(&found.into_iter().map(|(sample, _)| sample).collect::<Vec<RankSample>>())
+fn in_flight(found: Vec<(RankSample, Location)>) -> InFlight {
+    InFlight::read(&found.into_iter().map(|(sample, _)| sample).collect::<Vec<RankSample>>())
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use firstfault_tests::eventually;
+use firstfault_tests::{eventually, repository};
 
 use crate::pairs::Pairs;
 use crate::site::{Daemon, Site, free_address};
@@ -28,7 +28,10 @@ pub fn with_ranks(site: &Site) {
     };
     eventually("node_exporter to answer", || scrape().ok());
 
-    site.compile("gcc", "load");
+    // Hangs are looked for only in ranks that have MPI loaded.
+    let source = repository().join("tests/programs/load.c");
+    let build = ["-O2", "-o", "load", "-Wl,--no-as-needed"];
+    assert!(site.command("mpicc.mpich").args(build).arg(source).status().expect("mpicc").success());
     fs::create_dir(site.path("up")).expect("a folder");
     let seconds = (SETTLING * 2 + SCRAPE_INTERVAL * WINDOWS as u32).as_secs();
     let rank = format!("exec ./load take 8 mark up/$PMI_RANK sleep {seconds}");

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::score::Expected;
 
 /// Every fault at least once, spread over the schedulers and launchers.
-pub const SCENARIOS: [&str; 40] = [
+pub const SCENARIOS: [&str; 45] = [
     "slurm/ompi4/segv",
     "sge/hydra/segv",
     "slurm/srun-pmi2/segv",
@@ -50,6 +50,11 @@ pub const SCENARIOS: [&str; 40] = [
     "slurm/srun-pmix/node-lost",
     "pbs/hydra/node-lost",
     "slurm/ompi5/node-lost-silent",
+    "slurm/ompi4/stall-deadlock",
+    "slurm/srun-pmi2/stall-mismatch",
+    "sge/ompi4/stall-fifo",
+    "slurm/srun-pmix/stall-stop",
+    "lsf/hydra/stall-serial",
 ];
 
 /// Writes a record's id and observers, one to a line. Its other fields are derived from those.

@@ -14,6 +14,8 @@ use crate::score::{Expected, Score, Scoreboard};
 
 /// After its fault a job has this long to end. Then it hangs, and is cancelled as a user would.
 const HANG: Duration = Duration::from_secs(20);
+/// A hang of 3 s must be told within 30 s more.
+const NOTICE: Duration = Duration::from_secs(33);
 /// After a job's end its record has this long to become complete. Then it is scored as it is.
 const SETTLE: Duration = Duration::from_secs(20);
 /// The LSF and PBS stand-ins notice a lost node after this time, as the lab's Slurm does.
@@ -99,6 +101,10 @@ impl Run<'_> {
         eventually("the fault", || (job.truth_so_far().is_some() || job.is_accounted()).then_some(()));
         match (scenario.fault.blow, job.truth_so_far()) {
             (Blow::Cancel, Some(_)) => job.cancel(),
+            (Blow::Stall, Some(_)) => {
+                poll(NOTICE, || job.output().contains("firstfault: ").then_some(()));
+                job.cancel();
+            }
             (Blow::Kill9, Some(truth)) => {
                 drop(self.cluster.node(&truth.host).run(&format!("kill -9 {}", truth.pid)))
             }
@@ -182,7 +188,7 @@ impl Run<'_> {
         }
         let records = if finished { job.records_of_kind("all") } else { job.records_within(1, SETTLE) };
         let (rank, host) = match (scenario.fault.blow, truth) {
-            (Blow::Own | Blow::Kill9, Some(truth)) => (Some(Some(truth.rank)), Some(Some(truth.host))),
+            (Blow::Own | Blow::Kill9 | Blow::Stall, Some(truth)) => (Some(Some(truth.rank)), Some(Some(truth.host))),
             _ if cause == Cause::NodeFailure => (None, Some(Some(self.lost_node.to_owned()))),
             // The scheduler ends the whole job, so naming the largest rank is neither needed nor wrong.
             _ if unstartable || cause == Cause::OutOfMemory => (None, None),

@@ -7,7 +7,7 @@ use firstfault_tests::{Batch, Launcher, Submission};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Shared,
-    /// It uses up something that a node's jobs share: this much `/dev/shm`, or this much memory.
+    /// It uses up something that a node's jobs share: this much `/dev/shm`, this much memory, or else the CPUs.
     Alone {
         shm: Option<&'static str>,
         memory: Option<&'static str>,
@@ -28,6 +28,8 @@ pub enum Blow {
     Scheduler,
     Cancel,
     Kill9,
+    /// The chosen rank holds up the others, and the job is cancelled once it has been told so.
+    Stall,
     /// This program cannot start.
     Unstartable(&'static str),
 }
@@ -47,8 +49,12 @@ const fn own(mode: &'static str, cause: Cause) -> Fault {
     fault(mode, mode, Blow::Own, cause)
 }
 
+const fn stall(mode: &'static str) -> Fault {
+    fault(mode, mode, Blow::Stall, Cause::Hang)
+}
+
 /// Time limits come first, because they take longest.
-static FAULTS: [Fault; 25] = [
+static FAULTS: [Fault; 30] = [
     fault("time-limit", "hang", Blow::Scheduler, Cause::TimeLimit),
     own("segv", Cause::SegmentationFault),
     own("stack", Cause::SegmentationFault),
@@ -74,6 +80,11 @@ static FAULTS: [Fault; 25] = [
     fault("preempt", "hang", Blow::Scheduler, Cause::Preempted),
     fault("node-lost", "hang", Blow::Scheduler, Cause::NodeFailure),
     fault("node-lost-silent", "hang", Blow::Scheduler, Cause::NodeFailure),
+    stall("stall-deadlock"),
+    stall("stall-mismatch"),
+    stall("stall-fifo"),
+    stall("stall-stop"),
+    stall("stall-serial"),
 ];
 
 static HEALTHY: Fault = own("ok", Cause::None);
@@ -141,6 +152,7 @@ pub fn all(seed: u64) -> Vec<Scenario> {
 fn stage(batch: Batch, launcher: Launcher, fault: &Fault) -> Option<Stage> {
     let shm = |size| Stage::Alone { shm: Some(size), memory: None };
     Some(match (fault.name, batch, launcher) {
+        _ if fault.blow == Blow::Stall => Stage::Alone { shm: None, memory: None },
         ("shm", ..) => shm("48M"),
         // Just over one segment, so that the library's check at start-up passes.
         ("shm-mpi", _, Launcher::SrunPmix) if !Launcher::OpenMpi4.is_installed() => shm("18M"),
@@ -173,6 +185,7 @@ impl Scenario {
     pub fn submission(&self) -> Submission {
         let script = match self.fault.blow {
             Blow::Unstartable(program) => format!("firstfault {} {program}", self.launcher.command()),
+            Blow::Stall => self.launcher.fault(self.fault.mode, self.rank).replacen(' ', " --hang-after 3s ", 1),
             _ => self.launcher.fault(self.fault.mode, self.rank),
         };
         let job = Submission::new(self.batch, script);
