@@ -9,6 +9,9 @@ use crate::{Invalid, Size, Span, SpanOrOff};
 /// What fits in a Unix socket's address.
 const MAX_SOCKET_PATH: usize = 107;
 
+/// The largest record that a prefix may leave in one of [`Agent::handoff_folders`].
+pub const MAX_HANDOFF_BYTES: usize = 2 << 20;
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "indented keys such as `socket:`")]
 pub struct Agent {
@@ -59,6 +62,11 @@ impl Default for Agent {
 }
 
 impl Agent {
+    /// Where a prefix leaves its record when the agent does not answer: on the disk, or else beside the socket.
+    pub fn handoff_folders(&self) -> [PathBuf; 2] {
+        [self.state_dir.join("handoff"), self.socket.with_extension("handoff")]
+    }
+
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         let (shortest, longest) = (Span::millis(10), Span::seconds(3600));
         Invalid::if_empty("agent.socket", &self.socket)?;

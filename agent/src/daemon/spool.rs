@@ -123,6 +123,11 @@ impl Spool {
         Counts { waiting: self.items.len() as u64, ..self.counts.clone() }
     }
 
+    pub(super) fn is_under_half(&self) -> bool {
+        let limit_bytes = if self.counts.error.is_some() { self.limit_bytes.min(MEMORY_LIMIT_BYTES) } else { self.limit_bytes };
+        self.items.iter().map(|item| item.bytes).sum::<u64>() <= limit_bytes / 2
+    }
+
     fn write_to_disk(&mut self, name: &str, body: &[u8]) -> bool {
         let written = make_private_directory(&self.directory)
             .and_then(|()| write_atomically(&self.path(name), body, true));

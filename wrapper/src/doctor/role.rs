@@ -1,6 +1,7 @@
 //! Whether jobs run on this machine, which decides what it needs.
 
-use std::env;
+use std::os::unix::fs::MetadataExt;
+use std::{env, fs};
 
 use firstfault_node::identity::is_scheduler_daemon;
 use firstfault_node::sources::proc;
@@ -21,14 +22,16 @@ pub enum Role {
 
 impl Role {
     pub fn find() -> Self {
-        let mut processes = proc::processes().into_iter().filter_map(proc::status);
+        let is_daemon =
+            |pid: &u32| proc::status(*pid).is_some_and(|process| is_scheduler_daemon(&process.name));
+        let mut daemons = proc::processes().into_iter().filter(is_daemon);
         let path = env::var_os("PATH").unwrap_or_default();
         let can_submit = || {
             env::split_paths(&path)
                 .any(|folder| SUBMIT_COMMANDS.iter().any(|name| folder.join(name).is_file()))
         };
         if IN_A_JOB.iter().any(|name| env::var_os(name).is_some())
-            || processes.any(|process| is_scheduler_daemon(&process.name))
+            || daemons.any(|pid| network(pid) == network(std::process::id()))
         {
             Self::Compute
         } else if can_submit() {
@@ -45,4 +48,10 @@ impl Role {
             Self::Standalone => "no scheduler was found, so ranks run here",
         }
     }
+}
+
+/// Stands for a process's network namespace, whose own link only root may read. A daemon in a
+/// container with another network is another node.
+fn network(pid: u32) -> Option<u64> {
+    fs::metadata(format!("/proc/{pid}/net/dev")).ok().map(|file| file.ino())
 }
