@@ -53,8 +53,9 @@ impl Message {
     }
 
     fn pattern(&self) -> Pattern {
-        let mut pattern =
-            row(format!("site.{}", self.name), self.key(), self.regex.clone().unwrap_or_default());
+        // A key in capitals would match only so.
+        let mut pattern = row(format!("site.{}", self.name), self.key().to_ascii_lowercase())
+            .regex(self.regex.clone().unwrap_or_default());
         pattern.cause = Some(self.cause.clone());
         pattern.weight = self.weight.clone();
         pattern.says = self.says.as_ref().map(|says| format!("{{who}} {says}").into());

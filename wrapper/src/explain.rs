@@ -1,5 +1,6 @@
 //! `firstfault explain`: the report on a job's saved output.
 
+mod files;
 mod input;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, ValueHint};
 use firstfault_config::Settings;
-use firstfault_diagnosis::scan::Scanner;
+use firstfault_diagnosis::scan::{Scanner, ranks_from_paths};
 use firstfault_diagnosis::{conclude, escape, report};
 use firstfault_record::{Cause, Job, Launch, Observer, ObserverKind, Output, Record};
 
@@ -26,35 +27,49 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
 
-    /// One job's output files, scheduler reports or kernel log, plain or gzip; `-` is standard input
-    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    /// One job's output files, scheduler reports or kernel log, plain or gzip, or a directory of them; `-` is
+    /// standard input
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
 }
 
 /// Succeeds whatever the verdict. A file that cannot be read is a failure, but the rest are still explained.
 pub fn run(arguments: Arguments, config: Option<&Path>) -> anyhow::Result<ExitCode> {
     let mut scanner = Scanner::new(&Settings::load(config)?.patterns);
-    let mut refused = 0;
-    for (stream, file) in arguments.files.iter().enumerate() {
+    let files = files::expand(&arguments.files)?;
+    let ranks = ranks_from_paths(&files.iter().map(|file| &file.path).collect::<Vec<_>>());
+    let (mut read, mut refused) = (0, 0);
+    for (stream, (files::File { path: file, is_named }, rank)) in files.iter().zip(ranks).enumerate() {
         let name = if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
-        if arguments.files.len() > 1 {
+        if files.len() > 1 || !is_named {
             scanner.name(stream, &name);
+        }
+        if let Some(rank) = rank {
+            scanner.set_rank(stream, rank);
         }
         let outcome = input::read(file, |bytes| scanner.feed(stream, bytes));
         scanner.close(stream);
+        read += usize::from(!matches!(outcome, Outcome::Binary(_) | Outcome::Unreadable(_)));
         let remark = match outcome {
             Outcome::Whole => continue,
+            // A job's directory holds its data too, and the empty files of ranks that printed nothing.
+            Outcome::Empty | Outcome::Binary(_) if !is_named => continue,
             Outcome::Empty => "is empty".to_owned(),
             Outcome::CutShort(error) => format!("was read only in part: {error}"),
-            Outcome::Refused(why) => {
+            Outcome::Binary(what) => {
                 refused += 1;
-                why
+                format!("is {what}")
+            }
+            Outcome::Unreadable(error) => {
+                refused += 1;
+                format!("cannot be read: {error}")
             }
         };
         let _ = writeln!(io::stderr(), "firstfault: {} {remark}", escape::terminal(&name));
     }
 
-    if refused < arguments.files.len() {
+    anyhow::ensure!(read + refused > 0, "found no text file to explain");
+    if read > 0 {
         let record = record_of(scanner.snapshot());
         let text = match (arguments.json, arguments.markdown) {
             (true, _) => serde_json::to_string_pretty(&record)? + "\n",

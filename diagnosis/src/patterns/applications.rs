@@ -1,58 +1,103 @@
-//! The abort routines of widely used simulation codes and their frameworks.
+//! The abort routines of simulation codes and frameworks that have no table of their own.
 
 use super::table::*;
 
 pub fn rows() -> Vec<Pattern> {
     vec![
-        gave_up("weather", WEATHER, ""),
-        gave_up("materials", MATERIALS, ""),
-        gave_up("solver", SOLVERS, ""),
-        gave_up("charm", "Called CmiAbort", r"Processor \d+ Exiting: Called CmiAbort"),
-        gave_up("amrex", "amrex::Abort::|amrex::Error::|amrex::Assert", r"amrex::\w+::{rank}::"),
-        gave_up("lammps", "ERROR on proc |Last command: |Last input line: ", LAMMPS),
-        gave_up("fms", "FATAL from PE", r"FATAL from PE {rank}:"),
-        gave_up("mapl", " FAIL at line=", r"pe={rank} FAIL at line="),
-        gave_up("siesta", "Stopping Program from Node", r"Stopping Program from Node: {rank}"),
-        gave_up("icon", "FINISH PE:|FINISH called from PE", r"FINISH (?:called from )?PE: {rank}"),
-        gave_up("unified_model", "Error from processor:", r"\? Error from processor: {rank}"),
-        gave_up("cactus", "ERROR from host |level 0 from host ", r"from host {host} process {rank}"),
-        gave_up("deal_ii", "Exception on MPI process|Exception on processing", DEAL_II),
-        row("application.gromacs", "MPI rank: ", GROMACS)
+        // CESM and E3SM, NEMO, MPAS, IFS and GEOS-Chem.
+        row(
+            "application.weather",
+            "ENDRUN:|(shr_sys_abort)|: E R R O R|CRITICAL ERROR: |ABOR1 CALLED|GEOS-CHEM ERROR:",
+        )
+        .error(ApplicationError)
+        .body(Body::Message)
+        .says(STOPPED)
+        .matches("ENDRUN: the surface data set is missing"),
+        // ORCA, Gaussian, NWChem and QMCPACK.
+        row(
+            "application.materials",
+            "finished by error termination|Error termination via|Received an Error in Communication\
+             |Fatal Error. Aborting at",
+        )
+        .error(ApplicationError)
+        .body(Body::Follows(300))
+        .says(STOPPED)
+        .matches("ORCA finished by error termination in SCF"),
+        row("application.abinit", "--- !ERROR|--- !BUG")
+            .regex(r"--- !(?:ERROR|BUG)(?:{gap}(?:mpi_rank: {rank} )?message: \|)?")
+            .reach(200)
             .error(ApplicationError)
-            .body(Body::Follows(400))
-            .says("{who} stopped with an error of its own"),
-        // The first line of each of WRF's rsl files.
-        row("application.wrf_task", "taskid: ", r"taskid: {rank} hostname: {host}"),
-        // OpenFOAM prints this whichever way it crashed.
-        row("application.foam_stack", "Foam::error::printStack", "").teardown(Unknown),
-        row("application.foam_fpe", "sigFpe::sigHandler", "").signal(SIGFPE).ending(),
-        row("application.foam_segv", "sigSegv::sigHandler", "").signal(SIGSEGV).ending(),
+            .body(Body::Paragraph)
+            .says(STOPPED)
+            .matches("--- !ERROR\nmpi_rank: 3\nmessage: |\n    ecut must be positive"),
+        // MOOSE, MFEM, Trilinos, Kokkos, SU2 and FLASH.
+        row(
+            "application.solver",
+            "*** ERROR ***|MFEM abort:|Verification failed: (|Throw test that evaluated to true\
+             |Kokkos::abort|- Error Exit -|DRIVER_ABORT:",
+        )
+        .error(ApplicationError)
+        .body(Body::Message)
+        .says(STOPPED)
+        .matches("*** ERROR ***\nThe mesh has no boundary named inlet"),
+        row("application.deal_ii_check", "An error occurred in line <")
+            .regex(r"An error occurred in line <\d+>(?:{gap}Additional information:)?")
+            .reach(900)
+            .error(ApplicationError)
+            .body(Body::Paragraph)
+            .says(STOPPED)
+            .matches(
+                "An error occurred in line <61> of file <tides.cc> in function\n\
+                 Additional information:\n    The grid is empty",
+            ),
+        row("application.deal_ii", "Exception on MPI process|Exception on processing")
+            .regex(r"Exception on (?:MPI process <{rank}>|processing)")
+            .error(ApplicationError)
+            .body(Body::Follows(300))
+            .says(STOPPED)
+            .matches("Exception on MPI process <9> while writing:"),
+        row("application.amrex", "amrex::Abort::|amrex::Error::|amrex::Assert")
+            .regex(r"amrex::\w+::{rank}::")
+            .error(ApplicationError)
+            .body(Body::Message)
+            .says(STOPPED)
+            .matches("amrex::Abort::3::MLMG failed to converge !!!"),
+        row("application.fms", "FATAL from PE")
+            .regex(r"FATAL from PE {rank}:")
+            .error(ApplicationError)
+            .body(Body::Message)
+            .says(STOPPED)
+            .matches("FATAL from PE    40: tides: no constituents were given"),
+        row("application.mapl", " FAIL at line=")
+            .regex(r"pe={rank} FAIL at line=")
+            .error(ApplicationError)
+            .body(Body::Follows(300))
+            .says(STOPPED)
+            .matches("pe=00006 FAIL at line=00120    Tides.F90    <status=1>"),
+        row("application.siesta", "Stopping Program from Node")
+            .regex(r"(?:^{reason}\n)?Stopping Program from Node: {rank}")
+            .error(ApplicationError)
+            .says(STOPPED)
+            .matches("Cholesky factorisation failed\nStopping Program from Node:    3"),
+        row("application.icon", "FINISH PE:|FINISH called from PE")
+            .regex(r"FINISH (?:called from )?PE: {rank}")
+            .error(ApplicationError)
+            .body(Body::Message)
+            .says(STOPPED)
+            .matches("FINISH PE:    12 read_grid: the file is missing"),
+        row("application.unified_model", "Error from processor:")
+            .regex(r"(?:\? Error message: (?P<reason>(?s:.){1,400}?) )?\? Error from processor: {rank}")
+            .error(ApplicationError)
+            .says(STOPPED)
+            .matches("?  Error message: Convergence failure in BiCGstab\n?  Error from processor: 12"),
+        row("application.cactus", "ERROR from host |level 0 from host ")
+            .regex(r"from host {host} process {rank}(?:{gap} ->)?")
+            .reach(300)
+            .error(ApplicationError)
+            .body(Body::Message)
+            .says(STOPPED)
+            .matches("ERROR from host n2 process 3\n  -> the horizon was not found"),
     ]
 }
 
-fn gave_up(name: &str, keys: &'static str, source: &'static str) -> Pattern {
-    row(format!("application.{name}"), keys, source)
-        .error(ApplicationError)
-        .body(Body::Follows(300))
-        .says("{who} stopped with an error of its own")
-}
-
-/// WRF, CESM and E3SM, NEMO, MPAS, IFS and GEOS-Chem.
-const WEATHER: &str = "- FATAL CALLED -|FATAL CALLED FROM FILE|ENDRUN:|(shr_sys_abort)|: E R R O R\
-    |CRITICAL ERROR: |ABOR1 CALLED|GEOS-CHEM ERROR:";
-
-/// Quantum ESPRESSO, VASP, CP2K, ABINIT, ORCA, Gaussian, NWChem and QMCPACK.
-const MATERIALS: &str = "Error in routine |I REFUSE TO CONTINUE|* [ABORT]|--- !ERROR|--- !BUG\
-    |finished by error termination|Error termination via|Received an Error in Communication\
-    |Fatal Error. Aborting at";
-
-/// OpenFOAM, deal.II, MOOSE, MFEM, Trilinos, Kokkos, SU2 and FLASH.
-const SOLVERS: &str = "FOAM FATAL |An error occurred in line <|*** ERROR ***|MFEM abort:|Verification failed: (\
-    |Throw test that evaluated to true|Kokkos::abort|- Error Exit -|DRIVER_ABORT:";
-
-const LAMMPS: &str = r"ERROR on proc {rank}:|ERROR: .*\(\S+:\d+\) Last (?:command|input line): ";
-const DEAL_II: &str = r"Exception on (?:MPI process <{rank}>|processing)";
-const GROMACS: &str = concat!(
-    r"MPI rank: {rank} \(out of \d+\) ",
-    r"(?:Fatal error|\w+ in user input|Assertion failed|[\w/]+(?: [\w/]+)? error|Feature not implemented)[^:\n]{0,20}:",
-);
+const STOPPED: &str = "{who} stopped with an error: {reason}";

@@ -28,6 +28,7 @@ const PLACEHOLDERS: &[(&str, &str)] = &[
     ("{job}", r"(?P<job>\d+)"),
     ("{version}", r"(?P<version>\d+(?:\.\d+)+)"),
     ("{what}", r"(?P<what>[^\n]+)"),
+    ("{reason}", r"(?P<reason>[^\n]+)"),
     ("{word}", r"(?P<what>[^\s:,'\x22]+)"),
     ("{module}", r"(?P<module>[\w./+-]+)"),
     ("{function}", r"(?P<function>[\w.$:]+)"),
@@ -58,6 +59,8 @@ pub struct Fields {
     pub version: Option<String>,
     /// The part that a pattern's `says` repeats.
     pub what: Option<String>,
+    /// The words that say why, with their line breaks, and where they start.
+    pub reason: Option<(usize, String)>,
     pub module: Option<String>,
     pub function: Option<String>,
     pub offset: Option<String>,
@@ -88,6 +91,10 @@ impl Expression {
         Self::new(source).unwrap_or_else(|error| panic!("a built-in expression is malformed: {error}"))
     }
 
+    pub fn is_in(&self, text: &[u8]) -> bool {
+        self.0.is_match(text)
+    }
+
     /// Every match within `text[range]`.
     pub fn spans<'a>(
         &'a self,
@@ -110,7 +117,11 @@ impl Expression {
         for (name, group) in self.0.capture_names().zip(groups.iter()) {
             if let (Some((_, field)), Some(group)) = (name.and_then(|name| name.split_once('.')), group) {
                 let bytes = &group.as_bytes()[..group.len().min(MAX_FIELD)];
-                fields.set(field, &String::from_utf8_lossy(bytes).replace('\n', " "));
+                let value = String::from_utf8_lossy(bytes);
+                match field {
+                    "reason" => fields.reason = Some((group.start(), value.into_owned())),
+                    _ => fields.set(field, &value.replace('\n', " ")),
+                }
             }
         }
         Some((span, fields))

@@ -8,7 +8,8 @@ use firstfault_record::{
     Cause, Confidence, Detail, Finding, Owner, Scheduler, Speaker, Voice, Weight, Wording,
 };
 
-use super::{Expression, Fields};
+use super::expression::{Expression, Fields};
+use super::topic::Topics;
 
 /// How far before and after its key a match can lie. An expression with a `{gap}` reaches further.
 const BEFORE: usize = 500;
@@ -22,19 +23,30 @@ pub enum Body {
     None,
     /// About this many bytes of particulars, in which another pattern may find the reason.
     Follows(usize),
+    /// The reason: the rest of the line or else the next, and the lines that plainly continue it.
+    Message,
+    /// The reason: all up to a blank line or a rule.
+    Paragraph,
+    /// MPICH's, whose innermost line is the reason.
+    ErrorStack,
     Backtrace,
     /// Python's, which ends in the exception.
     Traceback,
+    /// What Python's faulthandler prints.
+    PythonStack,
+    JavaStack,
+    JuliaStack,
 }
 
 /// A message, and what it means. [`Finding`] describes the fields that it shares.
 #[derive(Default)]
 pub struct Pattern {
     pub name: Cow<'static, str>,
-    /// Words that the message always holds, with `|` between alternatives.
-    pub(crate) keys: Cow<'static, str>,
+    /// Words that the message always holds, with `|` between alternatives. They match in any
+    /// case, unless they are all capitals.
+    keys: Cow<'static, str>,
     /// Must match across a key. If it is empty, a key is enough.
-    pub(crate) source: Cow<'static, str>,
+    regex: Cow<'static, str>,
     /// Null if the signal or exit code in the message decides.
     pub cause: Option<Cause>,
     pub detail: Option<Detail>,
@@ -48,6 +60,10 @@ pub struct Pattern {
     pub advice: Option<Cow<'static, str>>,
     pub owner: Owner,
     pub body: Body,
+    /// What its reason can be about.
+    pub topics: Option<&'static Topics>,
+    /// It yields to a row that knows the same words better.
+    pub fallback: bool,
     /// Sharpens the finding from the text that starts at the match, where a pattern cannot.
     pub judge: Option<fn(&str, &mut Finding)>,
     /// It comes from a rank's own shell, so a rank label in front of it names its subject.
@@ -56,23 +72,66 @@ pub struct Pattern {
     pub only_informs: bool,
     pub mpi: Option<&'static str>,
     pub scheduler: Option<Scheduler>,
+    #[cfg(test)]
+    pub samples: Vec<&'static str>,
+    #[cfg(test)]
+    pub counter_samples: Vec<&'static str>,
     excuse: &'static str,
     reach: Option<usize>,
     compiled: OnceLock<Option<Expression>>,
     compiled_excuse: OnceLock<Expression>,
 }
 
-/// Starts a row. Unless it says otherwise, the process itself speaks and is `likely` right.
-pub fn row(
-    name: impl Into<Cow<'static, str>>,
-    keys: impl Into<Cow<'static, str>>,
-    source: impl Into<Cow<'static, str>>,
-) -> Pattern {
-    let (name, keys, source) = (name.into(), keys.into(), source.into());
-    Pattern { name, keys, source, confidence: Confidence::Likely, ..Pattern::default() }
+/// Starts a row. Unless it says otherwise, the process itself speaks, in a format of its own, and is
+/// `likely` right.
+pub fn row(name: impl Into<Cow<'static, str>>, keys: impl Into<Cow<'static, str>>) -> Pattern {
+    Pattern { name: name.into(), keys: keys.into(), confidence: Confidence::Likely, ..Pattern::default() }
 }
 
 impl Pattern {
+    pub fn regex(self, regex: impl Into<Cow<'static, str>>) -> Self {
+        Self { regex: regex.into(), ..self }
+    }
+
+    /// A line that a test expects the row to match.
+    #[cfg_attr(not(test), allow(unused_mut))]
+    pub fn matches(mut self, _sample: &'static str) -> Self {
+        #[cfg(test)]
+        self.samples.push(_sample);
+        self
+    }
+
+    /// A line that holds one of its keys, and that a test expects the row not to match.
+    #[cfg_attr(not(test), allow(unused_mut))]
+    pub fn rejects(mut self, _sample: &'static str) -> Self {
+        #[cfg(test)]
+        self.counter_samples.push(_sample);
+        self
+    }
+
+    /// Any program or person can write these words, so they confirm nothing.
+    pub fn prose(self) -> Self {
+        Self { wording: Wording::Prose, ..self }
+    }
+
+    /// It knows only the shape of an error.
+    pub fn shape(self) -> Self {
+        Self { wording: Wording::Shape, ..self.fallback() }
+    }
+
+    pub fn fallback(self) -> Self {
+        Self { fallback: true, ..self }
+    }
+
+    pub fn topics(self, topics: &'static Topics) -> Self {
+        Self { topics: Some(topics), ..self }
+    }
+
+    /// It shows no failure, but points to this cause if there is one.
+    pub fn context(self, cause: Cause) -> Self {
+        Self { weight: Weight::Context, cause: Some(cause), ..self }
+    }
+
     pub fn fatal(self, cause: Cause) -> Self {
         Self { weight: Weight::Fatal, cause: Some(cause), ..self }
     }
@@ -134,7 +193,8 @@ impl Pattern {
         Self { detail: Some(detail), ..self }
     }
 
-    /// The summary, in which `{who}` is the process, `{host}` its host and `{what}` a part of the message.
+    /// The summary, in which `{who}` is the process, `{host}` its host, and `{what}` and `{reason}`
+    /// parts of the message.
     /// For a peer's message that names no cause it is instead the plural to count them by.
     pub fn says(self, says: impl Into<Cow<'static, str>>) -> Self {
         Self { says: Some(says.into()), ..self }
@@ -166,7 +226,7 @@ impl Pattern {
         Self { excuse, ..self }
     }
 
-    /// How many bytes past its key the match can end.
+    /// How many bytes from its key the match can end, and start if that is further than usual.
     pub fn reach(self, bytes: usize) -> Self {
         Self { reach: Some(bytes), ..self }
     }
@@ -183,43 +243,24 @@ impl Pattern {
     pub fn find(&self, text: &[u8], key: Range<usize>, from: usize) -> Option<(Range<usize>, Fields)> {
         if key.start < from {
             return None;
-        } else if self.source.is_empty() {
+        } else if self.regex.is_empty() {
             return Some((key, Fields::default()));
         }
-        let expression = self.compiled.get_or_init(|| Expression::new(&self.source).ok()).as_ref()?;
-        let after = self.reach.unwrap_or(if self.source.contains("{gap}") { AFTER_WITH_GAP } else { AFTER });
-        let window = from.max(key.start.saturating_sub(BEFORE))..text.len().min(key.end + after);
+        let expression = self.compiled.get_or_init(|| Expression::new(&self.regex).ok()).as_ref()?;
+        let after = self.reach.unwrap_or(if self.regex.contains("{gap}") { AFTER_WITH_GAP } else { AFTER });
+        let before = self.reach.map_or(BEFORE, |reach| reach.max(BEFORE));
+        let window = from.max(key.start.saturating_sub(before))..text.len().min(key.end + after);
         let span = expression.spans(text, window).find(|span| span.end > key.start)?;
         expression.read(text, Some(span).filter(|span| span.start < key.end)?)
     }
 
     pub fn is_excused(&self, line: &[u8]) -> bool {
         let excuse = || self.compiled_excuse.get_or_init(|| Expression::built_in(self.excuse));
-        !self.excuse.is_empty() && excuse().spans(line, 0..line.len()).next().is_some()
+        !self.excuse.is_empty() && excuse().is_in(line)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-    use crate::scan::{MAX_KEY, MIN_KEY};
-
-    #[test]
-    fn every_row_compiles_has_keys_that_the_sieve_takes_and_a_name_of_its_own() {
-        let mut names = HashSet::new();
-        for pattern in crate::patterns::built_in() {
-            let name = &pattern.name;
-            assert!(names.insert(name), "{name} is used twice");
-            for source in [&pattern.source, pattern.excuse] {
-                Expression::new(source).unwrap_or_else(|error| panic!("{name}: {error}"));
-            }
-            for key in pattern.keys() {
-                assert!((MIN_KEY..=MAX_KEY).contains(&key.len()) && !key.contains("  "), "{name}: {key:?}");
-                let is_shortened = ["----", "====", "****", "####"].iter().any(|rule| key.contains(rule));
-                assert!(!is_shortened, "{name}: a page cuts the rule in {key:?} to three");
-            }
-        }
+    #[cfg(test)]
+    pub fn compile(&self) -> Result<(), regex::Error> {
+        Expression::new(&self.regex).and(Expression::new(self.excuse)).map(drop)
     }
 }

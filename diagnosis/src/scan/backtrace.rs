@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use firstfault_record::{CodeOwner, Frame};
 
-use super::page::Page;
+use super::normalise::Normalised;
 use super::tag;
 use crate::demangle::demangle;
 use crate::patterns::{Expression, Fields};
@@ -36,18 +36,18 @@ static FRAME: LazyLock<Expression> = LazyLock::new(|| {
     Expression::built_in(&forms.join("|"))
 });
 
-/// The frames after `text[from]` that belong to the process with this pid and margin.
-pub fn read(page: &Page, from: usize, reach: usize, pid: Option<u32>) -> Vec<Frame> {
-    let margin = |at: usize| page.line(at).and_then(|line| line.margin.rank);
+/// The frames after `text[from]` that belong to the process with this pid and prefix.
+pub fn read(log: &Normalised, from: usize, reach: usize, pid: Option<u32>) -> Vec<Frame> {
+    let prefix = |at: usize| log.line(at).and_then(|line| line.prefix.rank);
     let (mut frames, mut last_end, mut last_number) = (Vec::new(), from, None);
-    for span in FRAME.spans(&page.text, from..page.text.len().min(from + reach)) {
-        let signed = tag::before(page, span.start).and_then(|tag| tag.fields.pid);
-        if signed.is_some_and(|signed| Some(signed) != pid) || margin(span.start) != margin(from) {
+    for span in FRAME.spans(&log.text, from..log.text.len().min(from + reach)) {
+        let signed = tag::before(log, span.start).and_then(|tag| tag.fields.pid);
+        if signed.is_some_and(|signed| Some(signed) != pid) || prefix(span.start) != prefix(from) {
             continue;
         }
         let gap = if frames.is_empty() { FIRST_GAP } else { GAP };
-        let too_far = signed.is_none() && margin(from).is_none() && span.start - last_end > gap;
-        let Some((span, fields)) = FRAME.read(&page.text, span).filter(|_| !too_far) else { break };
+        let too_far = signed.is_none() && prefix(from).is_none() && span.start - last_end > gap;
+        let Some((span, fields)) = FRAME.read(&log.text, span).filter(|_| !too_far) else { break };
         if fields.number.is_some() && fields.number <= last_number || frames.len() == MAX_FRAMES {
             break;
         }

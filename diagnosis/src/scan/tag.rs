@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::page::Page;
+use super::normalise::Normalised;
 use crate::patterns::{Expression, Fields};
 
 /// How far before its message a tag can stand.
@@ -56,30 +56,29 @@ pub struct Tag {
 }
 
 /// The last tag before `text[at]` on its line.
-pub fn before(page: &Page, at: usize) -> Option<Tag> {
-    let from = page.line(at)?.start.max(at.saturating_sub(REACH));
-    let last =
-        TAG.spans(&page.text, from..page.line_end(at, 40)).take_while(|span| span.start <= at).last()?;
-    let (span, fields) = TAG.read(&page.text, last)?;
+pub fn before(log: &Normalised, at: usize) -> Option<Tag> {
+    let from = log.line(at)?.start.max(at.saturating_sub(REACH));
+    let last = TAG.spans(&log.text, from..log.line_end(at, 40)).take_while(|span| span.start <= at).last()?;
+    let (span, fields) = TAG.read(&log.text, last)?;
     Some(Tag { start: span.start, fields })
 }
 
 /// The rank and the host that the line at `text[at]` names in words, for want of a tag.
-pub fn mentioned(page: &Page, at: usize) -> Fields {
+pub fn mentioned(log: &Normalised, at: usize) -> Fields {
     let mut named = Fields::default();
-    let Some(line) = page.line(at) else { return named };
-    let near = line.start.max(at.saturating_sub(REACH))..page.line_end(at + 1, REACH);
+    let Some(line) = log.line(at) else { return named };
+    let near = line.start.max(at.saturating_sub(REACH))..log.line_end(at + 1, REACH);
     // A rank in some communicator need not be a world rank, and a number with a fraction is none.
     let is_whole = |words: &[u8]| !words.ends_with(b"comm") && words.iter().nth_back(1) != Some(&b'.');
-    for span in MENTION.spans(&page.text, near) {
-        let Some((span, fields)) = MENTION.read(&page.text, span) else { continue };
-        named.rank = named.rank.or(fields.rank.filter(|_| is_whole(&page.text[span])));
+    for span in MENTION.spans(&log.text, near) {
+        let Some((span, fields)) = MENTION.read(&log.text, span) else { continue };
+        named.rank = named.rank.or(fields.rank.filter(|_| is_whole(&log.text[span])));
         named.host = named.host.or(fields.host);
     }
     named
 }
 
 /// Where the next tag starts, which is where a message ends when lines have run together.
-pub fn next(page: &Page, range: Range<usize>) -> Option<usize> {
-    TAG.spans(&page.text, range).next().map(|span| span.start)
+pub fn next(log: &Normalised, range: Range<usize>) -> Option<usize> {
+    TAG.spans(&log.text, range).next().map(|span| span.start)
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use firstfault_record::{Cause, Finding, Output, Weight};
 
+use super::template::template;
 use crate::patterns::{Fields, Pattern};
 use crate::ranks::RankSet;
 
@@ -11,21 +12,20 @@ const FIRST: usize = 6;
 const LAST: usize = 3;
 /// Only so many of a kind keep their backtraces.
 const STACKS: usize = 3;
-/// Past this many findings a kind keeps only its first, and a pattern gets no further kind.
+/// So many different reasons of one pattern are kinds of their own. Later ones share one.
+const SUBJECTS: usize = 8;
+/// Past this many findings a kind keeps only its first.
 const CROWDED: usize = 300;
+/// The most ranks that are remembered of one kind, in words of 64.
+const RANK_WORDS: usize = 4096;
 
-/// Findings of one kind differ only in who printed them, and where.
+/// Findings of one kind differ only in who printed them, where, and in their numbers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pattern: usize,
     cause: Cause,
     signal: Option<i32>,
-}
-
-impl Kind {
-    pub fn of(pattern: usize, finding: &Finding) -> Self {
-        Self { pattern, cause: finding.cause.clone(), signal: finding.signal }
-    }
+    subject: u64,
 }
 
 #[derive(Clone, Default)]
@@ -34,17 +34,77 @@ struct Group {
     /// A clue explains a failure only from nearby, so the latest ones matter too.
     last: VecDeque<Finding>,
     dropped: u64,
-    dropped_ranks: RankSet,
+    /// A bit for each rank. They report in any order, so ranges would be too many until the last has.
+    dropped_ranks: BTreeMap<u32, u64>,
+    at_least: bool,
+}
+
+impl Group {
+    fn add_ranks(&mut self, finding: &Finding) {
+        let ranks = RankSet::of(finding);
+        for rank in ranks.iter().take(64 * RANK_WORDS) {
+            if self.dropped_ranks.len() == RANK_WORDS {
+                self.at_least = true;
+                return;
+            }
+            *self.dropped_ranks.entry(rank / 64).or_default() |= 1 << (rank % 64);
+        }
+    }
+
+    /// The ranks as `0-3,7`, and whether those are all.
+    fn ranges(&self) -> (String, bool) {
+        let bits = |(&word, &bits): (&u32, &u64)| {
+            (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * 64 + bit)
+        };
+        let mut ranges: Vec<(u32, u32)> = Vec::new();
+        for rank in self.dropped_ranks.iter().flat_map(bits) {
+            match ranges.last_mut() {
+                Some((_, high)) if *high + 1 == rank => *high = rank,
+                _ => ranges.push((rank, rank)),
+            }
+        }
+        let all: Vec<String> = ranges.iter().map(|(low, high)| format!("{low}-{high}")).collect();
+        let kept = RankSet::of(&Finding { ranks: Some(all.join(",")), ..Finding::default() });
+        let count: u64 = ranges.iter().map(|(low, high)| u64::from(high - low) + 1).sum();
+        (kept.to_string(), kept.len() == count)
+    }
+
+    fn into_findings(mut self) -> impl Iterator<Item = Finding> {
+        if let Some(mut folded) = self.first.pop() {
+            if !self.dropped_ranks.is_empty() {
+                self.add_ranks(&folded);
+                let (ranges, are_all) = self.ranges();
+                folded.ranks = Some(ranges);
+                self.at_least |= !are_all;
+            }
+            self.first.push(Finding { repeats: self.dropped, at_least: self.at_least, ..folded });
+        }
+        self.first.into_iter().chain(self.last)
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Tally {
     groups: BTreeMap<Kind, Group>,
+    /// The templates of each pattern's first reasons.
+    subjects: BTreeMap<usize, Vec<u64>>,
     kept: usize,
     facts: Output,
 }
 
 impl Tally {
+    /// `subject` is what the message is about, so that one odd reason is not lost among 511 equal ones.
+    pub fn kind_of(&mut self, pattern: usize, finding: &Finding, subject: Option<&str>) -> Kind {
+        let subject = subject.map(|subject| template(subject.as_bytes())).filter(|subject| {
+            let known = self.subjects.entry(pattern).or_default();
+            if known.len() < SUBJECTS && !known.contains(subject) {
+                known.push(*subject);
+            }
+            known.contains(subject)
+        });
+        Kind { pattern, cause: finding.cause.clone(), signal: finding.signal, subject: subject.unwrap_or(0) }
+    }
+
     /// Whether the next finding of this kind should come with its backtrace.
     pub fn wants_stack(&self, kind: &Kind) -> bool {
         self.groups.get(kind).is_none_or(|group| group.first.len() < STACKS && self.kept < CROWDED)
@@ -61,16 +121,25 @@ impl Tally {
         group.last.push_back(finding);
         if let Some(dropped) = (group.last.len() > room || crowded).then(|| group.last.pop_front()).flatten()
         {
-            group.dropped_ranks.add_all(&RankSet::of(&dropped));
+            group.add_ranks(&dropped);
             group.dropped += 1;
             self.kept -= 1;
         }
     }
 
-    /// Counts messages that were not read.
+    /// Counts messages that were not read. If several ranks printed their like, more may have.
     pub fn count(&mut self, kind: &Kind, messages: u64) {
         if let Some(group) = self.groups.get_mut(kind) {
             group.dropped += messages;
+            group.at_least |=
+                group.dropped_ranks.values().map(|bits| bits.count_ones()).take(2).sum::<u32>() > 1;
+        }
+    }
+
+    /// Notes that messages which may be of this kind were neither read nor counted.
+    pub fn lose_count(&mut self, kind: &Kind) {
+        if let Some(group) = self.groups.get_mut(kind) {
+            group.at_least = true;
         }
     }
 
@@ -93,18 +162,6 @@ impl Tally {
     }
 
     pub fn into_output(self) -> Output {
-        let mut output = self.facts;
-        for mut group in self.groups.into_values() {
-            if let Some(folded) = group.first.last_mut().filter(|_| group.dropped > 0) {
-                folded.repeats = group.dropped;
-                if !group.dropped_ranks.is_empty() {
-                    group.dropped_ranks.add_all(&RankSet::of(folded));
-                    folded.ranks = Some(group.dropped_ranks.to_string());
-                }
-            }
-            output.findings.extend(group.first.into_iter().chain(group.last));
-        }
-        output.findings.sort_by_key(|finding| (finding.stream, finding.offset));
-        output
+        Output { findings: self.groups.into_values().flat_map(Group::into_findings).collect(), ..self.facts }
     }
 }

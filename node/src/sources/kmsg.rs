@@ -8,10 +8,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
+use firstfault_diagnosis::scan::{Blame, Xid};
 use firstfault_record::{MachineEventKind, MemoryUse};
-
-/// Xids that mean failing hardware rather than a faulty program.
-const HARDWARE_XIDS: [u64; 12] = [48, 62, 64, 74, 79, 92, 94, 95, 119, 120, 140, 143];
 
 const MAX_STATS_BYTES: usize = 16 << 10;
 
@@ -148,9 +146,9 @@ fn kilobytes(text: &str, label: &str) -> Option<u64> {
 }
 
 fn machine_event(text: &str) -> Option<Entry> {
-    let (kind, pid, severe) = if text.starts_with("NVRM: Xid ") {
-        let xid = number_after(text, "): ")?;
-        (MachineEventKind::GpuXid, number_after(text, "pid="), HARDWARE_XIDS.contains(&xid))
+    let (kind, pid, severe) = if text.starts_with("NVRM: Xid ") || text.starts_with("nvidia-nvswitch") {
+        let blame = Some(Xid::read(text)?.blame).filter(|&blame| blame != Blame::Notice)?;
+        (MachineEventKind::GpuXid, number_after(text, "pid="), blame.is_hardware())
     } else if text.starts_with("MCE: Killing ") {
         let process = text.rsplit_once(" due to ")?.0;
         (MachineEventKind::MachineCheck, process.rsplit(':').next()?.parse().ok(), true)
@@ -298,6 +296,8 @@ mod tests {
         let found = entries(&[
             "NVRM: Xid (PCI:0000:3b:00): 31, pid=77, name=solver, MMU Fault",
             "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', GPU has fallen off the bus.",
+            "NVRM: Xid (PCI:0000:3b:00): 45, pid=77, name=solver, Ch 00000008",
+            "nvidia-nvswitch0: SXid (PCI:0000:07:00.0): 24007, Fatal, Link 12 timeout",
             "MCE: Killing a:b:42 due to hardware memory corruption fault at 7f00",
         ]);
         let brief = |entry: &Entry| match entry {
@@ -306,7 +306,7 @@ mod tests {
         };
         assert_eq!(
             found.iter().map(brief).collect::<Vec<_>>(),
-            [(Some(77), false), (None, true), (Some(42), true)]
+            [(Some(77), false), (None, true), (None, true), (Some(42), true)]
         );
     }
 }

@@ -4,46 +4,35 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use firstfault_diagnosis::scan::is_utf16;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use infer::MatcherType;
 
 /// How much of a file's start decides what it is.
 const HEAD: u64 = 4096;
 const BUFFER: usize = 64 << 10;
 
-/// Formats that people mistake for a log, by their first bytes.
-const FORMATS: [(&[u8], &str); 9] = [
-    (b"\x7fELF", "a binary program or core file, not a job's output"),
-    (b"\x89HDF", "a binary HDF5 file, not a job's output"),
-    (b"\x89PNG", "a binary image, not text"),
-    (b"%PDF-", "a binary PDF document, not text"),
-    (b"PK\x03\x04", "a binary zip archive: unpack it first"),
-    (b"\x1f\x8b", "binary: it was compressed twice"),
-    (b"\xfd7zXZ", "binary, compressed with xz: use `xzcat FILE | firstfault explain -`"),
-    (b"\x28\xb5\x2f\xfd", "binary, compressed with zstd: use `zstdcat FILE | firstfault explain -`"),
-    (b"BZh91AY", "binary, compressed with bzip2: use `bzcat FILE | firstfault explain -`"),
-];
-
-/// How reading went. A reason continues a sentence that starts with the file's name.
 pub enum Outcome {
     Whole,
     Empty,
     CutShort(io::Error),
-    Refused(String),
+    Unreadable(io::Error),
+    /// What it is instead of text.
+    Binary(String),
 }
 
 /// Hands the text of `file`, or of standard input for `-`, to `take` piece by piece.
 pub fn read(file: &Path, mut take: impl FnMut(&[u8])) -> Outcome {
     let (head, error, mut rest) = match open(file) {
         Ok(opened) => opened,
-        Err(error) => return Outcome::Refused(format!("cannot be read: {error}")),
+        Err(error) => return Outcome::Unreadable(error),
     };
     if let Some(what) = binary(&head) {
-        return Outcome::Refused(format!("is {what}"));
+        return Outcome::Binary(what);
     }
     take(&head);
     match error {
-        Some(error) if head.is_empty() => return Outcome::Refused(format!("cannot be read: {error}")),
+        Some(error) if head.is_empty() => return Outcome::Unreadable(error),
         Some(error) => return Outcome::CutShort(error),
         None if head.len() < HEAD as usize && head.trim_ascii().is_empty() => return Outcome::Empty,
         None if head.len() < HEAD as usize => return Outcome::Whole,
@@ -66,12 +55,14 @@ type Opened = (Vec<u8>, Option<io::Error>, Box<dyn Read>);
 fn open(file: &Path) -> io::Result<Opened> {
     let raw: Box<dyn Read> =
         if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    Ok(match split_head(raw) {
-        (head, None, rest) if head.starts_with(b"\x1f\x8b") => {
-            split_head(Box::new(MultiGzDecoder::new(Cursor::new(head).chain(rest))))
+    let unpacked: Box<dyn Read> = match split_head(raw) {
+        (head, None, rest) if infer::archive::is_gz(&head) => {
+            Box::new(MultiGzDecoder::new(Cursor::new(head).chain(rest)))
         }
-        plain => plain,
-    })
+        (head, None, rest) => Box::new(Cursor::new(head).chain(rest)),
+        failed => return Ok(failed),
+    };
+    Ok(split_head(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked))))
 }
 
 fn split_head(mut reader: Box<dyn Read>) -> Opened {
@@ -80,11 +71,26 @@ fn split_head(mut reader: Box<dyn Read>) -> Opened {
     (head, error, reader)
 }
 
-/// What kind of binary file starts so. NULs do not count: a crashed node leaves runs of them in logs.
-fn binary(head: &[u8]) -> Option<&'static str> {
-    if let Some((_, what)) = FORMATS.iter().find(|(magic, _)| head.starts_with(magic)) {
-        return Some(what);
-    }
+/// What kind of binary file starts so. A log can start with the letters of a signature, and can have the
+/// runs of NULs that a crashed node leaves, but it has few other control characters.
+fn binary(head: &[u8]) -> Option<String> {
     let controls = head.iter().filter(|byte| matches!(byte, 1..=6 | 0x0e..=0x1a | 0x1c..=0x1f)).count();
-    (controls > 4 && controls * 25 > head.len() && !is_utf16(head)).then_some("binary, not text")
+    let Some(kind) = infer::get(head).filter(|kind| controls > 0 && kind.matcher_type() != MatcherType::Text)
+    else {
+        return (controls > 4 && controls * 25 > head.len()).then(|| "binary, not text".to_owned());
+    };
+    Some(match (kind.matcher_type(), kind.extension()) {
+        (MatcherType::App, _) => "a binary program or core file, not a job's output".to_owned(),
+        (_, "xz") => unpack_with("xz", "xzcat"),
+        (_, "zst") => unpack_with("zstd", "zstdcat"),
+        (_, "bz2") => unpack_with("bzip2", "bzcat"),
+        (_, archive @ ("zip" | "tar" | "gz" | "7z")) => {
+            format!("a binary {archive} archive: unpack it first")
+        }
+        (_, extension) => format!("a binary {extension} file, not text"),
+    })
+}
+
+fn unpack_with(format: &str, command: &str) -> String {
+    format!("binary, compressed with {format}: use `{command} FILE | firstfault explain -`")
 }

@@ -53,7 +53,6 @@ fn a_file_that_is_no_log_gets_a_message_that_says_so_and_the_rest_are_explained(
     sandbox.stdout_of("seq 50000 | gzip | head -c 40000 > cut.gz");
     let cases = [
         ("absent", "absent cannot be read: No such file", 1),
-        (".", ". cannot be read: Is a directory", 1),
         ("/bin/sh", "/bin/sh is a binary program", 1),
         ("field.dat", "field.dat is binary, not text", 1),
         ("empty", "empty is empty", 0),
@@ -65,6 +64,33 @@ fn a_file_that_is_no_log_gets_a_message_that_says_so_and_the_rest_are_explained(
         assert!(text(&output.stdout).contains("rank 5 on n2"), "{file}");
         assert_eq!(output.status.code(), Some(code), "{file}");
     }
+}
+
+#[test]
+fn a_directory_is_read_and_each_rank_is_taken_from_its_path() {
+    let sandbox = Sandbox::new();
+    let files = [
+        ("out/1/rank.6/stderr", "forrtl: error (78): process killed (SIGTERM)\n"),
+        ("out/1/rank.6/stdout", ""),
+        ("out/1/rank.7/stderr", "[n1:77] Signal: Segmentation fault (11)\n"),
+    ];
+    for (name, text) in files {
+        fs::create_dir_all(sandbox.path(name).parent().unwrap()).unwrap();
+        fs::write(sandbox.path(name), text).unwrap();
+    }
+    sandbox.stdout_of("cp /bin/sh out/core; mkfifo out/pipe; ln -s .. out/up; mkdir bare");
+    for script in ["firstfault explain --json out 2>&1", "firstfault explain --json out/1/*/stderr"] {
+        let verdict = verdict(&sandbox, script);
+        assert_eq!(verdict["origin"]["rank"], 7, "{script}");
+        assert_eq!(verdict["evidence"][0]["file"], "out/1/rank.7/stderr", "{script}");
+    }
+    assert!(text(&sandbox.run(&["explain", "bare"]).stderr).contains("found no text file"));
+}
+
+#[test]
+fn utf16_as_windows_saves_it_is_read() {
+    let script = "iconv -t UTF-16 job.err | firstfault explain --json -";
+    assert_eq!(verdict(&with_log(), script)["origin"]["rank"], 5);
 }
 
 #[test]

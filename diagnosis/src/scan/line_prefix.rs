@@ -2,9 +2,9 @@
 //!
 //! This runs on every line near a message, so it compares shapes and uses no regular expression.
 
-/// What a line's margin says about the process that wrote it.
+/// What a line's prefix says about the process that wrote it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Margin {
+pub struct LinePrefix {
     pub rank: Option<u32>,
     pub host: Option<String>,
 }
@@ -41,9 +41,9 @@ const TIMES: &[&str] = &[
     "[ 9.9]",
 ];
 
-/// The margin of `line`, and how wide it is.
-pub fn read(line: &[u8]) -> (Margin, usize) {
-    let (mut margin, mut width) = (Margin::default(), 0);
+/// The prefix of `line`, and how wide it is.
+pub fn read(line: &[u8]) -> (LinePrefix, usize) {
+    let (mut prefix, mut width) = (LinePrefix::default(), 0);
     // A CI system's time stamp, a launcher's label, a library's label and its own time stamp.
     for _ in 0..4 {
         let rest = &line[width..];
@@ -55,21 +55,27 @@ pub fn read(line: &[u8]) -> (Margin, usize) {
             || LABELS.iter().find_map(|shape| fit(shape, rest).filter(|fit| is_label(shape, fit, rest)));
         let Some(found) = time().or_else(label) else { break };
         // The innermost label is the launcher's: a test runner can number lines too.
-        margin.rank = found.rank.or(margin.rank);
+        prefix.rank = found.rank.or(prefix.rank);
         let host = found.host.filter(|_| !rest.starts_with(b"["));
-        margin.host = margin.host.or_else(|| host.map(|host| String::from_utf8_lossy(host).into_owned()));
+        prefix.host = prefix.host.or_else(|| host.map(|host| String::from_utf8_lossy(host).into_owned()));
         width += found.width;
         width += usize::from(line.get(width) == Some(&b' '));
     }
-    (margin, width)
+    (prefix, width)
 }
 
-/// Refuses what only looks like a label: a shell's `[1]+ Killed`, `12:34`, `Step 5: `, or a frame's `[1] = `.
+/// Refuses what only looks like a label: a shell's `[1]+ Killed`, `12:34`, `Step 5: `, a frame's `[1] = `,
+/// R's `[1] "text"` or Julia's `[PID] signal`.
 fn is_label(shape: &str, fit: &Fit, line: &[u8]) -> bool {
     let next = line.get(fit.width);
     match shape {
         "R:" => !next.is_some_and(u8::is_ascii_digit),
-        "[R]" => !matches!(next, Some(b'+' | b'-')) && !line[fit.width..].starts_with(b" = "),
+        "[R]" => {
+            !matches!(next, Some(b'+' | b'-'))
+                && ![&b" = "[..], b" \"", b" signal "]
+                    .iter()
+                    .any(|after| line[fit.width..].starts_with(after))
+        }
         "H R: " => {
             fit.host.is_some_and(|host| host[0].is_ascii_alphabetic() && host.iter().any(u8::is_ascii_digit))
         }
@@ -124,8 +130,8 @@ mod tests {
     use super::*;
 
     fn parts(line: &str) -> (Option<u32>, Option<String>, &str) {
-        let (margin, width) = read(line.as_bytes());
-        (margin.rank, margin.host, &line[width..])
+        let (prefix, width) = read(line.as_bytes());
+        (prefix.rank, prefix.host, &line[width..])
     }
 
     #[test]
@@ -155,9 +161,14 @@ mod tests {
 
     #[test]
     fn what_only_looks_like_a_label_stays() {
-        for line in
-            ["[1]+ Killed a.out", "Step 5: done", "12:34 elapsed", "[n1:4411] text", "[1] = libc.so.6"]
-        {
+        for line in [
+            "[1]+ Killed a.out",
+            "Step 5: done",
+            "12:34 elapsed",
+            "[n1:4411] text",
+            "[1] = libc.so.6",
+            "[4100] signal 11",
+        ] {
             assert_eq!(parts(line), (None, None, line));
         }
     }

@@ -30,8 +30,10 @@ pub struct Hit {
 
 struct Entry {
     gram: u64,
-    /// The key's first gram. Keys that share another mostly differ in this one.
+    /// The key's first eight bytes, and the bits of them that must match. Keys that share a gram mostly differ
+    /// in these.
     head: u64,
+    mask: u64,
     key: u32,
     /// How far into its key the gram starts.
     lead: i8,
@@ -39,35 +41,39 @@ struct Entry {
     next: u16,
 }
 
-/// A set of keys that match in any ASCII case.
-pub struct Sieve {
-    keys: Vec<Box<[u8]>>,
+/// A set of keys that match in any ASCII case, except those that are all capitals: solvers print
+/// `error` on every line, and `ERROR` seldom.
+pub struct Prefilter {
+    /// Each key, and whether its case matters.
+    keys: Vec<(Box<[u8]>, bool)>,
     unused_bits: Box<[u32; SLOTS]>,
     /// Each slot's first entry, counted from 1.
     first: Vec<u16>,
     entries: Vec<Entry>,
 }
 
-impl Sieve {
+impl Prefilter {
     /// Keys keep their places as numbers. One that is too short or too long never matches.
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
         let unused_bits = vec![u32::MAX; SLOTS].try_into().expect("the length is SLOTS");
-        let mut sieve = Self {
+        let mut prefilter = Self {
             keys: Vec::new(),
             unused_bits,
             first: vec![0; SLOTS],
             entries: Vec::with_capacity(SLOTS / 2),
         };
         for key in keys {
+            let is_exact = !key.contains(|c: char| c.is_ascii_lowercase());
             if (MIN_KEY..=MAX_KEY).contains(&key.len()) {
-                sieve.add_grams(key.as_bytes());
+                prefilter.add_grams(key.as_bytes(), is_exact);
             }
-            sieve.keys.push(key.as_bytes().into());
+            prefilter.keys.push((key.as_bytes().into(), is_exact));
         }
-        sieve
+        prefilter
     }
 
-    fn add_grams(&mut self, key: &[u8]) {
+    fn add_grams(&mut self, key: &[u8], is_exact: bool) {
+        let mask = word(&[if is_exact { 0xff } else { !0x20 }; 8][..key.len().min(8)]);
         for lead in (0..STRIDE).map(|phase| lead(key, phase)) {
             let (known, shift) = (gram(&key[lead.max(0) as usize..]) & !FOLD, if lead < 0 { 8 } else { 0 });
             // A byte beyond a short key can be anything, so every value of it gets an entry.
@@ -80,7 +86,8 @@ impl Sieve {
                 let next = std::mem::replace(&mut self.first[slot], number);
                 self.entries.push(Entry {
                     gram,
-                    head: self::gram(key),
+                    head: word(key) & mask,
+                    mask,
                     key: self.keys.len() as u32,
                     lead,
                     next,
@@ -90,7 +97,7 @@ impl Sieve {
     }
 
     pub fn key_length(&self, key: usize) -> usize {
-        self.keys[key].len()
+        self.keys[key].0.len()
     }
 
     /// Calls `found` once for every key that lies whole in `text`, roughly in order.
@@ -108,7 +115,6 @@ impl Sieve {
         (at..text.len()).step_by(STRIDE).for_each(|at| self.verify(text, at, &mut found));
     }
 
-    #[cold]
     #[inline(never)]
     fn verify(&self, text: &[u8], at: usize, found: &mut impl FnMut(Hit)) {
         let gram = gram(&text[at..]);
@@ -117,21 +123,29 @@ impl Sieve {
             next = entry.next;
             let start = at.checked_add_signed(-isize::from(entry.lead)).filter(|_| entry.gram == gram);
             let Some(start) = start else { continue };
-            let (there, key) = (text.get(start..).unwrap_or_default(), &self.keys[entry.key as usize]);
-            if self::gram(there) == entry.head
-                && there.get(..key.len()).is_some_and(|there| there.eq_ignore_ascii_case(key))
-            {
+            let there = text.get(start..).unwrap_or_default();
+            let is_key = |(key, exact): &(Box<[u8]>, bool)| {
+                let there = there.get(..key.len()).unwrap_or_default();
+                if *exact { *there == **key } else { there.eq_ignore_ascii_case(key) }
+            };
+            if word(there) & entry.mask == entry.head && is_key(&self.keys[entry.key as usize]) {
                 found(Hit { start, key: entry.key as usize });
             }
         }
     }
 }
 
-/// The first six bytes, folded. Those that are missing count as zero.
+/// The first six bytes, folded.
 #[inline(always)]
 fn gram(bytes: &[u8]) -> u64 {
+    word(bytes) | FOLD
+}
+
+/// The first eight bytes. Those that are missing count as zero.
+#[inline(always)]
+fn word(bytes: &[u8]) -> u64 {
     let short = || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-    bytes.first_chunk().map_or_else(short, |&word| u64::from_le_bytes(word)) | FOLD
+    bytes.first_chunk().map_or_else(short, |&word| u64::from_le_bytes(word))
 }
 
 /// A gram's slot and fingerprint.
@@ -173,10 +187,11 @@ mod tests {
     fn every_key_of_every_length_is_found_at_every_alignment() {
         let words = "Out of memory: Killed process 12 (a.out) total-vm:9kB, anon-rss:7kB";
         for key in (MIN_KEY..=MAX_KEY).map(|length| &words[..length]) {
-            let sieve = Sieve::new([key]);
+            let prefilter = Prefilter::new([key]);
             for lead in 0..2 * STRIDE {
                 let mut hits = Vec::new();
-                sieve.find(format!("{}{key}{:64}", "x".repeat(lead), "").as_bytes(), |hit| hits.push(hit));
+                prefilter
+                    .find(format!("{}{key}{:64}", "x".repeat(lead), "").as_bytes(), |hit| hits.push(hit));
                 assert_eq!(hits, [Hit { start: lead, key: 0 }], "{key}");
             }
         }
@@ -184,11 +199,11 @@ mod tests {
 
     #[test]
     fn a_key_is_found_once_at_every_alignment_and_in_any_case() {
-        let sieve = Sieve::new(["forrtl:", "0031-250", "bad termination"]);
+        let prefilter = Prefilter::new(["forrtl:", "0031-250", "bad termination"]);
         for lead in 0..100 {
             for (key, words) in ["Forrtl:", "0031-250", "BAD TERMINATION"].into_iter().enumerate() {
                 let mut hits = Vec::new();
-                sieve.find(format!("{}{words}", "x".repeat(lead)).as_bytes(), |hit| hits.push(hit));
+                prefilter.find(format!("{}{words}", "x".repeat(lead)).as_bytes(), |hit| hits.push(hit));
                 assert_eq!(hits, [Hit { start: lead, key }]);
             }
         }

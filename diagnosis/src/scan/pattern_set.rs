@@ -1,0 +1,58 @@
+//! The patterns in force, a site's first, and the prefilter of their keys.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::prefilter::Prefilter;
+use crate::patterns::{self, Pattern};
+
+pub struct PatternSet {
+    site: Vec<Pattern>,
+    prefilter: Prefilter,
+    /// The number of the key that each of the prefilter's strings stands for.
+    key_of: Vec<usize>,
+    /// Each key, and the numbers of the patterns that have it.
+    keys: Vec<(String, Vec<usize>)>,
+}
+
+impl PatternSet {
+    pub fn new(site: Vec<Pattern>) -> Self {
+        let mut keys: Vec<(String, Vec<usize>)> = Vec::new();
+        let mut numbers: HashMap<&str, usize> = HashMap::new();
+        for (number, pattern) in site.iter().chain(patterns::built_in()).enumerate() {
+            for key in pattern.keys() {
+                let known = *numbers.entry(key).or_insert_with(|| {
+                    keys.push((key.to_owned(), Vec::new()));
+                    keys.len() - 1
+                });
+                keys[known].1.push(number);
+            }
+        }
+        // A key's leading space is a line break when the key starts a line.
+        let at_line_start: Vec<(usize, String)> = (keys.iter().enumerate())
+            .filter_map(|(number, (key, _))| Some((number, format!("\n{}", key.strip_prefix(' ')?))))
+            .collect();
+        let strings = keys.iter().map(|(key, _)| key).chain(at_line_start.iter().map(|(_, key)| key));
+        let prefilter = Prefilter::new(strings.map(String::as_str));
+        let key_of = (0..keys.len()).chain(at_line_start.iter().map(|&(number, _)| number)).collect();
+        Self { site, prefilter, key_of, keys }
+    }
+
+    /// Calls `found` with the place and the number of every key in `text`, roughly in order.
+    pub fn find_keys(&self, text: &[u8], mut found: impl FnMut(Range<usize>, usize)) {
+        self.prefilter.find(text, |hit| {
+            found(hit.start..hit.start + self.prefilter.key_length(hit.key), self.key_of[hit.key]);
+        });
+    }
+
+    pub fn key(&self, key: usize) -> &str {
+        &self.keys[key].0
+    }
+
+    /// The patterns that have this key, with their numbers.
+    pub fn with_key(&self, key: usize) -> impl Iterator<Item = (usize, &Pattern)> {
+        self.keys[key].1.iter().map(|&number| {
+            (number, self.site.get(number).unwrap_or_else(|| &patterns::built_in()[number - self.site.len()]))
+        })
+    }
+}
