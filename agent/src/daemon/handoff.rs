@@ -53,7 +53,9 @@ async fn take_from(agent: &Agent, folder: &Path) {
     let list = move || {
         let entries = fs::read_dir(&folder).into_iter().flatten().flatten().take(MOST_ENTRIES);
         let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
-        let records = files.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "json"));
+        let records = files
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|ending| ending == "json"));
         records.take(if is_foreign(&folder) { 0 } else { BATCH }).collect::<Vec<_>>()
     };
     for path in tokio::task::spawn_blocking(list).await.unwrap_or_default() {
@@ -101,7 +103,9 @@ fn read(file: &Path, site: &Site) -> Result<(u32, Record)> {
 
 fn as_claim(mut observer: Observer, uid: u32, user: &Option<String>, site: &Site) -> Option<Observer> {
     match observer.kind {
-        ObserverKind::Prefix | ObserverKind::Local | ObserverKind::Log => observer.host = Some(site.host.clone()),
+        ObserverKind::Prefix | ObserverKind::Local | ObserverKind::Log => {
+            observer.host = Some(site.host.clone())
+        }
         ObserverKind::RankPrefix => {}
         _ => return None,
     }
@@ -133,7 +137,11 @@ mod tests {
             machine_events: vec![MachineEvent { severe: true, ..MachineEvent::default() }],
             ..Observer::default()
         };
-        let kinds = [("prefix", ObserverKind::Prefix), ("agent:n2:1", ObserverKind::Agent), ("collector", ObserverKind::Local)];
+        let kinds = [
+            ("prefix", ObserverKind::Prefix),
+            ("agent:n2:1", ObserverKind::Agent),
+            ("collector", ObserverKind::Local),
+        ];
         Record::new(format!("{uid}-a"), kinds.map(|(id, kind)| observer(id, kind)))
     }
 
@@ -144,7 +152,10 @@ mod tests {
         fs::write(&file, serde_json::to_vec(&left_as(own)).unwrap()).unwrap();
         let (uid, record) = read(&file, &site).unwrap();
         assert_eq!((uid, record.job.uid, &record.job.user), (own, Some(own), &user_name(own)));
-        assert_eq!(record.observers.iter().map(|observer| &*observer.id).collect::<Vec<_>>(), ["left:collector", "prefix"]);
+        assert_eq!(
+            record.observers.iter().map(|observer| &*observer.id).collect::<Vec<_>>(),
+            ["left:collector", "prefix"]
+        );
         assert!(!record.job.proven && !record.verdict.witnessed);
         assert!(record.observers.iter().all(|observer| observer.machine_events.is_empty()));
 

@@ -3,6 +3,7 @@
 mod agent;
 mod delivery;
 mod gathering;
+mod handoff;
 mod heartbeat;
 mod news;
 mod offset;
@@ -84,6 +85,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     let listener = socket::listen(&settings.agent.socket)?;
     let (socket, (tell, mut news)) = (settings.agent.socket.clone(), mpsc::unbounded_channel());
     let store = Store::open(&settings.agent)?;
+    handoff::prepare(&settings.agent);
     let watcher = watcher::start(Scope::Node, &settings, move |news| drop(tell.send(news)))?;
     let agent = Rc::new(Agent::new(settings, endpoint, store, watcher));
     let sources = agent.ask_tracker(Tracker::sources).await.context("the watcher did not start")?;
@@ -101,6 +103,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     tasks.spawn_local(socket::run(agent.clone(), listener));
     tasks.spawn_local(delivery::run(agent.clone()));
     tasks.spawn_local(heartbeat::run(agent.clone()));
+    tasks.spawn_local(handoff::run(agent.clone()));
     tasks.spawn_local(prune(agent.clone()));
     spawn_local(pet_watchdog(agent.clone()));
     info!("watching {}; listening on {}", agent.site().host, socket.display());

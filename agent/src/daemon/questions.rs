@@ -10,7 +10,7 @@ use firstfault_node::{collector_query, folder};
 use firstfault_record::Record;
 use tokio::time::{Instant, timeout_at};
 
-use super::Agent;
+use super::agent::Agent;
 
 /// The most records in the answer to `Request::Show`, and how long its sender waits for them.
 const MOST_SHOWN: usize = 20;

@@ -124,7 +124,11 @@ impl Spool {
     }
 
     pub(super) fn is_under_half(&self) -> bool {
-        let limit_bytes = if self.counts.error.is_some() { self.limit_bytes.min(MEMORY_LIMIT_BYTES) } else { self.limit_bytes };
+        let limit_bytes = if self.counts.error.is_some() {
+            self.limit_bytes.min(MEMORY_LIMIT_BYTES)
+        } else {
+            self.limit_bytes
+        };
         self.items.iter().map(|item| item.bytes).sum::<u64>() <= limit_bytes / 2
     }
 

@@ -120,7 +120,7 @@ impl Disk {
     }
 }
 
-fn is_foreign(path: &Path) -> bool {
+pub(super) fn is_foreign(path: &Path) -> bool {
     let own = rustix::process::geteuid().as_raw();
     path.symlink_metadata().is_ok_and(|found| found.is_symlink() || found.uid() != own)
 }

@@ -25,7 +25,10 @@ pub fn listing(record: &Record, question: i64) -> Option<String> {
     let of = record.launch.world_size.filter(|&size| size as usize > seen).map(|size| format!(" of {size}"));
     let mut lines = vec![format!(
         "{name}: {}{} on {}{}",
-        units::count(seen as u64, if record.ranks.iter().any(|row| row.rank.is_some()) { "rank" } else { "process" }),
+        units::count(
+            seen as u64,
+            if record.ranks.iter().any(|row| row.rank.is_some()) { "rank" } else { "process" }
+        ),
         of.unwrap_or_default(),
         units::count(nodes.len() as u64, "node"),
         movement(&nodes, Tense::Present).map(|words| format!("; {words}")).unwrap_or_default()

@@ -30,9 +30,7 @@ impl<'a> Stall<'a> {
             stalled.filter_map(|(node, stacks)| Some(node.common_time(stacks.quiet_since_us?))).max()?;
         let ended_before =
             |node: &Observer, rank: &Rank| rank.ended_us.is_some_and(|at| node.common_time(at) < since_us);
-        nodes.retain(|(node, _)| {
-            !node.ranks.iter().all(|rank| ended_before(node, rank))
-        });
+        nodes.retain(|(node, _)| !node.ranks.iter().all(|rank| ended_before(node, rank)));
         // An older report does not show that its ranks were stalled at the same time as the others.
         let seen = || nodes.iter().map(|(node, stacks)| node.common_time(stacks.at_us));
         if nodes.iter().any(|(_, stacks)| !stacks.stalled) || seen().min()? < since_us {

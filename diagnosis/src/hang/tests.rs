@@ -189,7 +189,8 @@ fn a_listing_escapes_the_jobs_words() {
 #[test]
 fn a_rank_is_stuck_in_finalize_only_if_no_other_can_go_on() {
     let leaving = group(Waiting, "MPI_Finalize", "quit");
-    let found = |other: StackGroup| in_finalize(&Record::new("1-a", stalled([bystander(), leaving.clone(), other])));
+    let found =
+        |other: StackGroup| in_finalize(&Record::new("1-a", stalled([bystander(), leaving.clone(), other])));
     assert_eq!(found(bystander()), [1]);
     assert!(found(group(Computing, "", "work")).is_empty());
     assert!(found(StackGroup { proven: false, ..bystander() }).is_empty());

@@ -115,9 +115,9 @@ impl Monitor {
             Action::Rest | Action::Withdraw => {}
             Action::Scout => self.scout(ranks, progress.hang_after_us()),
             Action::Survey => {
- self.survey(ranks);
- progress.restart(self.clock.now());
- }
+                self.survey(ranks);
+                progress.restart(self.clock.now());
+            }
             Action::Confirm => confirmed = self.confirm(ranks, &mut progress),
         }
         self.progress = Some(progress);
@@ -132,7 +132,9 @@ impl Monitor {
     pub fn stacks(&mut self, ranks: &[RunningRank], reason: StacksReason) -> Stacks {
         if reason == StacksReason::Error {
             // A survey that still holds is kept, and with it the time that has been counted.
-            if self.stall.is_none() && (self.in_flight.is_none() || self.watched.values().any(Watched::has_returned)) {
+            if self.stall.is_none()
+                && (self.in_flight.is_none() || self.watched.values().any(Watched::has_returned))
+            {
                 self.survey(ranks);
                 self.progress.iter_mut().for_each(|progress| progress.restart(self.clock.now()));
             }
@@ -250,7 +252,8 @@ impl Monitor {
                 && location.return_address != watched.map(|wait| wait.return_address)
         };
         let (has_moved, described) = (found.iter().any(is_elsewhere), self.describe(ranks, &found));
-        if has_moved || self.in_flight.as_ref().is_some_and(|before| in_flight(found).has_moved_since(before)) {
+        if has_moved || self.in_flight.as_ref().is_some_and(|before| in_flight(found).has_moved_since(before))
+        {
             self.survey(ranks);
             progress.restart(self.clock.now());
             return None;

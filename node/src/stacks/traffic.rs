@@ -41,9 +41,11 @@ impl InFlight {
 
 /// What all InfiniBand, RoCE and Omni-Path ports have sent and received. They count in fours of bytes.
 fn rdma_bytes(sysfs: &Path) -> u64 {
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let ports = entries(&sysfs.join("class/infiniband")).flat_map(|device| entries(&device.join("ports")));
-    let counters = ports.flat_map(|port| ["port_xmit_data", "port_rcv_data"].map(|name| port.join("counters").join(name)));
+    let counters = ports
+        .flat_map(|port| ["port_xmit_data", "port_rcv_data"].map(|name| port.join("counters").join(name)));
     let counts = counters.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<u64>().ok());
     counts.fold(0, u64::wrapping_add).wrapping_mul(4)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use firstfault_record::{Job, MachineEvent, Record, Warning};
 
-use super::event::Death;
+use super::event::{Answer, Death, Event};
 use crate::output_file::{Home, OutputFile};
 use crate::sources::cgroup::Cgroup;
 use crate::unwind::CrashInput;
@@ -27,6 +27,34 @@ pub enum Task {
     ReadMappings { pid: u32, serial: u64 },
     NameUser { uid: u32 },
     Ask { launch: u64, question: Question },
+}
+
+impl Task {
+    /// What the tracker is told of a task that could not be done, so that nothing waits for it.
+    pub fn refusal(&self) -> Event {
+        let (launch, question) = match *self {
+            Task::Identify { pid, serial } => return Event::Identified { pid, serial, identity: None },
+            Task::ReadMappings { pid, serial } => {
+                return Event::Mappings { pid, serial, mappings: None, root: None };
+            }
+            Task::NameUser { uid } => return Event::UserName { uid, name: None },
+            Task::Ask { launch, ref question } => (launch, question),
+        };
+        let answer = match *question {
+            Question::Unwind { ref inputs, .. } => Answer::Unwound(
+                inputs.iter().map(|input| input.pid).collect(),
+                Err("the agent was too busy".to_owned()),
+            ),
+            Question::StillInMpi { tree, .. } => Answer::StillInMpi(tree, false),
+            Question::Shm { at_us, .. } => Answer::Shm(at_us, None),
+            Question::FilesystemsAtFault { at_us, .. } => Answer::FilesystemsAtFault(at_us, Vec::new()),
+            Question::ShmContents { .. } => Answer::ShmContents(None),
+            Question::SchedulerEnd { .. } | Question::LsfReport { .. } => Answer::SchedulerEnd(None),
+            Question::Step { .. } => Answer::Step(None),
+            Question::Output { .. } => Answer::Output(None),
+        };
+        Event::Answer { launch, answer }
+    }
 }
 
 /// Each is answered once, even if it could not be asked.

@@ -135,7 +135,7 @@ impl Watcher {
             match effect {
                 Effect::Task { lane, task } => {
                     let (refusal, context, handle) =
-                        (tasks::refusal(&task), self.context.clone(), self.handle.clone());
+                        (task.refusal(), self.context.clone(), self.handle.clone());
                     if !self.pool.run(lane, move || handle.send(tasks::run(task, &context))) {
                         self.handle.send(refusal);
                     }

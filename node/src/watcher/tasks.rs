@@ -32,32 +32,6 @@ pub(super) fn run(task: Task, context: &Context) -> Event {
     }
 }
 
-/// What the tracker is told of a task that could not be done, so that nothing waits for it.
-pub(super) fn refusal(task: &Task) -> Event {
-    let (launch, question) = match *task {
-        Task::Identify { pid, serial } => return Event::Identified { pid, serial, identity: None },
-        Task::ReadMappings { pid, serial } => {
-            return Event::Mappings { pid, serial, mappings: None, root: None };
-        }
-        Task::NameUser { uid } => return Event::UserName { uid, name: None },
-        Task::Ask { launch, ref question } => (launch, question),
-    };
-    let answer = match *question {
-        Question::Unwind { ref inputs, .. } => Answer::Unwound(
-            inputs.iter().map(|input| input.pid).collect(),
-            Err("the agent was too busy".to_owned()),
-        ),
-        Question::StillInMpi { tree, .. } => Answer::StillInMpi(tree, false),
-        Question::Shm { at_us, .. } => Answer::Shm(at_us, None),
-        Question::FilesystemsAtFault { at_us, .. } => Answer::FilesystemsAtFault(at_us, Vec::new()),
-        Question::ShmContents { .. } => Answer::ShmContents(None),
-        Question::SchedulerEnd { .. } | Question::LsfReport { .. } => Answer::SchedulerEnd(None),
-        Question::Step { .. } => Answer::Step(None),
-        Question::Output { .. } => Answer::Output(None),
-    };
-    Event::Answer { launch, answer }
-}
-
 fn answer(question: Question, context: &Context) -> Answer {
     match question {
         Question::Unwind { uid, inputs } => {

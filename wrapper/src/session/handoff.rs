@@ -45,7 +45,10 @@ fn fitted(record: &Record) -> Vec<u8> {
     // `firstfault rank` leaves one observer for each rank.
     let first_fault = record.verdict.origin.rank;
     bare.observers.sort_by_key(|observer| {
-        (observer.kind == ObserverKind::RankPrefix, observer.ranks.iter().all(|rank| rank.rank != first_fault))
+        (
+            observer.kind == ObserverKind::RankPrefix,
+            observer.ranks.iter().all(|rank| rank.rank != first_fault),
+        )
     });
     bare.observers.truncate(64);
     bare.observers.iter_mut().for_each(|observer| observer.trim_to(MAX_HANDOFF_BYTES / 128));

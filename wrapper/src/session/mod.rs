@@ -2,6 +2,7 @@
 //!
 //! All of it runs on a thread of its own, and the prefix waits for that thread only for a bounded time.
 
+mod handoff;
 mod link;
 mod shared;
 mod worker;
@@ -113,6 +114,11 @@ impl Session {
         let record =
             (failed || want_record || conclusion.is_some()).then(|| self.assemble(conclusion, &progress));
         let record = record.filter(|record| want_record || record.verdict.cause != Cause::None);
+        let is_lost = |record: &Record| !with_agent && !is_reported && record.verdict.cause != Cause::None;
+        let record =
+            record.map(
+                |record| if is_lost(&record) { handoff::leave(&self.settings.agent, record) } else { record },
+            );
         let outlived = self.sink.shared().outlived.take().unwrap_or_default();
         Ending { record, outlived, with_agent, is_reported, receipt: Receipt { worker: self.sink.worker } }
     }

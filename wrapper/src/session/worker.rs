@@ -14,6 +14,7 @@ use firstfault_node::tracker::{Event, News, Scope};
 use firstfault_node::watcher::{self, Handle};
 use firstfault_record::{Cause, Confidence, Record, Resource, Warning};
 
+use super::handoff;
 use super::link::Link;
 use super::shared::{Conclusion, Input, Notice, OutputSink};
 use crate::rank_watch;
@@ -225,6 +226,7 @@ impl Worker {
         if record.verdict.cause == Cause::None {
             return;
         }
+        let record = if with_agent { record } else { handoff::leave(&self.settings.agent, record) };
         match &mut self.sink.shared().outlived {
             Some(waiting) => waiting.push(record.clone()),
             None => (self.on_notice)(Notice::WentOn(record.clone().into())),

@@ -188,7 +188,9 @@ impl Run<'_> {
         }
         let records = if finished { job.records_of_kind("all") } else { job.records_within(1, SETTLE) };
         let (rank, host) = match (scenario.fault.blow, truth) {
-            (Blow::Own | Blow::Kill9 | Blow::Stall, Some(truth)) => (Some(Some(truth.rank)), Some(Some(truth.host))),
+            (Blow::Own | Blow::Kill9 | Blow::Stall, Some(truth)) => {
+                (Some(Some(truth.rank)), Some(Some(truth.host)))
+            }
             _ if cause == Cause::NodeFailure => (None, Some(Some(self.lost_node.to_owned()))),
             // The scheduler ends the whole job, so naming the largest rank is neither needed nor wrong.
             _ if unstartable || cause == Cause::OutOfMemory => (None, None),

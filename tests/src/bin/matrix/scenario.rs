@@ -185,7 +185,9 @@ impl Scenario {
     pub fn submission(&self) -> Submission {
         let script = match self.fault.blow {
             Blow::Unstartable(program) => format!("firstfault {} {program}", self.launcher.command()),
-            Blow::Stall => self.launcher.fault(self.fault.mode, self.rank).replacen(' ', " --hang-after 3s ", 1),
+            Blow::Stall => {
+                self.launcher.fault(self.fault.mode, self.rank).replacen(' ', " --hang-after 3s ", 1)
+            }
             _ => self.launcher.fault(self.fault.mode, self.rank),
         };
         let job = Submission::new(self.batch, script);

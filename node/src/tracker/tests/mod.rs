@@ -1,0 +1,5 @@
+//! The tracker, fed with events alone.
+
+mod node;
+mod races;
+mod scripts;

@@ -1,0 +1,176 @@
+//! Events that come late, twice or in an awkward order.
+
+use firstfault_record::{Cause, MemoryUse, Record, SenderRole};
+
+use super::node::{Node, SEGFAULT, exit, program, task};
+use crate::clock::{MILLISECOND, SECOND};
+use crate::identity::Identity;
+use crate::sources::kmsg::Kill;
+use crate::tracker::Event;
+
+fn ends(record: &Record) -> Vec<(Option<u32>, Option<i32>)> {
+    record.ranks.iter().map(|row| (row.rank, row.signal)).collect()
+}
+
+#[test]
+fn a_rank_that_dies_before_its_identity_is_heard_keeps_its_number() {
+    let mut node = Node::new("n1");
+    node.is_slow = true;
+    let rank = node.start_task("7", 0, 3);
+    let answers = node.late_answers();
+    node.end(rank, SEGFAULT);
+    node.wait(200 * MILLISECOND);
+    answers.into_iter().for_each(|answer| node.tell(answer));
+    let [record] = node.final_records();
+    assert_eq!(ends(&record), [(Some(3), Some(libc::SIGSEGV))]);
+}
+
+#[test]
+fn an_answer_about_a_dead_process_is_not_taken_for_the_next_with_its_pid() {
+    let mut node = Node::new("n1");
+    node.is_slow = true;
+    let pid = node.start_task("7", 0, 3);
+    let answers = node.late_answers();
+    node.end(pid, 0);
+    node.wait(2 * SECOND);
+    node.is_slow = true;
+    node.start_as(pid, 1, task("8", 0, 5));
+    let later = node.late_answers();
+    answers.into_iter().chain(later).for_each(|answer| node.tell(answer));
+    node.end(pid, SEGFAULT);
+    let [record] = node.final_records();
+    assert_eq!((record.job.id.as_deref(), record.verdict.origin.rank), (Some("8"), Some(5)));
+}
+
+#[test]
+fn a_childs_identity_waits_for_its_parents() {
+    let mut node = Node::new("n1");
+    node.is_slow = true;
+    let shell = node.start(1, Identity { name: "bash".into(), ..task("7", 0, 1) });
+    let solver = node.start(shell, task("7", 0, 1));
+    node.wait(100 * MILLISECOND);
+    node.late_answers().into_iter().rev().for_each(|answer| node.tell(answer));
+    node.end(solver, SEGFAULT);
+    node.end(shell, exit(139));
+    let [record] = node.final_records();
+    assert_eq!(ends(&record), [(Some(1), Some(libc::SIGSEGV))]);
+}
+
+#[test]
+fn the_kernels_log_can_come_after_the_death_of_its_victim() {
+    let mut node = Node::new("n1");
+    let rank = node.start_task("7", 0, 0);
+    node.wait(SECOND);
+    node.end(rank, libc::SIGKILL);
+    node.wait(20 * MILLISECOND);
+    let kill = Kill { pid: rank, name: "solver".into(), ..Kill::default() };
+    node.tell(Event::OomKill { at_us: node.now, kill: kill.into(), usage: Some(MemoryUse::default()) });
+    let [record] = node.final_records();
+    assert_eq!((record.verdict.cause, record.verdict.origin.rank), (Cause::OutOfMemory, Some(0)));
+}
+
+#[test]
+fn a_process_is_over_only_with_its_last_thread_and_has_that_ones_status() {
+    let mut node = Node::new("n1");
+    let pid = node.start_task("7", 0, 0);
+    node.tell(Event::Thread { pid, tid: 900 });
+    node.end(pid, 0);
+    node.wait(10 * SECOND);
+    node.tell(Event::Exit { at_us: node.now, pid, tid: 900, status: Some(SEGFAULT), stats: None });
+    let [record] = node.final_records();
+    assert_eq!(ends(&record), [(Some(0), Some(libc::SIGSEGV))]);
+}
+
+#[test]
+fn a_fork_that_is_read_after_proc_has_shown_the_child_does_not_end_it() {
+    let mut node = Node::new("n1");
+    let (forked_us, pid) = (node.now, node.start_task("7", 0, 2));
+    node.tell(Event::Fork { at_us: forked_us, parent: 1, pid });
+    node.wait(SECOND);
+    node.end(pid, SEGFAULT);
+    let [record] = node.final_records();
+    assert_eq!(ends(&record), [(Some(2), Some(libc::SIGSEGV))]);
+}
+
+#[test]
+fn a_fault_that_a_rank_has_outlived_is_not_why_it_ends() {
+    let mut node = Node::new("n1");
+    let script = node.start_script("7");
+    let srun = node.start_srun(script, "7", 0);
+    let rank = node.start_task("7", 0, 0);
+    node.signal(rank, libc::SIGSEGV, None);
+    node.wait(30 * SECOND);
+    [rank, srun, script].into_iter().for_each(|pid| node.end(pid, exit(2)));
+    let [record] = node.final_records();
+    assert_eq!((record.verdict.cause, record.verdict.origin.exit_code), (Cause::ApplicationError, Some(2)));
+}
+
+#[test]
+fn tasks_that_start_before_their_srun_has_named_its_step_are_still_its_launch() {
+    let mut node = Node::new("n1");
+    let script = node.start_script("7");
+    let srun = node.start(script, program("srun", "7"));
+    let rank = node.start_task("7", 0, 0);
+    node.wait(SECOND);
+    node.end(rank, SEGFAULT);
+    [srun, script].into_iter().for_each(|pid| node.end(pid, exit(139)));
+    let [record] = node.final_records();
+    assert_eq!((record.verdict.cause, record.launch.exit_code), (Cause::SegmentationFault, Some(139)));
+}
+
+#[test]
+fn a_healthy_node_has_its_say_even_if_it_hears_of_the_failure_after_its_ranks_have_gone() {
+    let (mut failing, mut healthy) = (Node::new("n1"), Node::new("n2"));
+    let (guilty, other) = (failing.start_task("7", 0, 0), healthy.start_task("7", 0, 1));
+    failing.end(guilty, SEGFAULT);
+    healthy.end(other, 0);
+    let ([failure], []) = (failing.final_records(), healthy.final_records());
+    healthy.tell(Event::FailedElsewhere(failure.id.clone()));
+    let [part] = healthy.final_records();
+    assert_eq!((&part.id, ends(&part)), (&failure.id, vec![(Some(1), None)]));
+}
+
+#[test]
+fn a_failure_is_stored_while_the_other_ranks_still_wait() {
+    let mut node = Node::new("n1");
+    let (guilty, _) = (node.start_task("7", 0, 0), node.start_task("7", 0, 1));
+    node.end(guilty, SEGFAULT);
+    node.wait(SECOND);
+    assert_eq!(ends(&node.records()[0]), [(Some(0), Some(libc::SIGSEGV)), (Some(1), None)]);
+}
+
+#[test]
+fn a_question_that_is_never_answered_does_not_hold_the_record_back() {
+    let mut node = Node::new("n1");
+    let rank = node.start_task("7", 0, 0);
+    node.is_slow = true;
+    node.end(rank, SEGFAULT);
+    let [record] = node.final_records();
+    assert!(record.observers.iter().all(|observer| observer.finished));
+}
+
+#[test]
+fn an_agent_that_stops_stores_the_failure_that_it_has_just_seen() {
+    let mut node = Node::new("n1");
+    let (guilty, _) = (node.start_task("7", 0, 0), node.start_task("7", 0, 1));
+    node.end(guilty, SEGFAULT);
+    assert!(node.records().is_empty());
+    node.tell(Event::Stopping);
+    assert_eq!(node.records()[0].verdict.cause, Cause::SegmentationFault);
+}
+
+#[test]
+fn ranks_that_the_scheduler_ends_with_their_script_are_not_blamed() {
+    let mut node = Node::new("n1");
+    let script = node.start_script("7");
+    let (srun, rank) = (node.start_srun(script, "7", 0), node.start_task("7", 0, 0));
+    node.wait(10 * SECOND);
+    for pid in [rank, script, srun] {
+        node.signal(pid, libc::SIGTERM, Some("slurmstepd"));
+        node.end(pid, libc::SIGTERM);
+    }
+    let [record] = node.final_records();
+    let told = record.observers.iter().flat_map(|observer| &observer.ranks).map(|rank| &rank.told_to_stop);
+    assert_eq!(told.flatten().map(|sent| &sent.role).collect::<Vec<_>>(), [&SenderRole::Scheduler]);
+    assert_eq!(record.verdict.cause, Cause::Cancelled);
+}
