@@ -78,7 +78,7 @@ mod tests {
         let job = json!({ "cores": 1600, "gpus": 400 });
         assert_eq!(held(job.clone(), json!({ "hosts": ["n7"], "cores": 2 }), &["n7"]), [1, 2, 1]);
         assert_eq!(held(job.clone(), json!({ "world_size": 2 }), &["n7", "n8"]), [2, 32, 8]);
-        assert_eq!(held(job, json!({ "kind": "script" }), &["n1"]), [100, 1600, 400]);
+        assert_eq!(held(job, json!({ "kind": "script" }), &[]), [100, 1600, 400]);
     }
 
     #[test]

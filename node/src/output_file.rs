@@ -152,7 +152,9 @@ mod tests {
         let found = |offset, end| {
             scan(&[OutputFile { offset, end, ..OutputFile::whole(file.path()) }], &Site::default())
                 .findings
-                .len()
+                .iter()
+                .filter(|finding| finding.text.contains("task 5"))
+                .count()
         };
         assert_eq!([found(0, Some(start)), found(start, Some(middle)), found(middle, None)], [1, 0, 1]);
     }

@@ -206,7 +206,7 @@ fn is_running(pid: u32) -> bool {
 fn overlay(settings: &mut serde_yaml::Value, changes: serde_yaml::Value) {
     match changes {
         serde_yaml::Value::Null => {}
-        serde_yaml::Value::Mapping(changes) => {
+        serde_yaml::Value::Mapping(changes) if !settings.is_null() => {
             changes.into_iter().for_each(|(key, change)| overlay(&mut settings[key], change));
         }
         value => *settings = value,

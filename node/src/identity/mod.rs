@@ -160,7 +160,8 @@ pub fn identify(pid: u32, site: &Site, known_tag: Option<&Tag>) -> Option<Identi
 /// A launcher's processes go by their arguments, as their environment may be an outer launch's.
 fn run_name(pid: u32, clues: &Clues, is_rank: bool) -> Option<String> {
     let in_arguments = |pid: u32| launchers::run_in_arguments(&environment::arguments(pid));
-    if launchers::is_launcher(clues.name) || !is_rank {
+    // A per-rank prefix stands in for its rank.
+    if (launchers::is_launcher(clues.name) && clues.name != "firstfault") || !is_rank {
         // The arguments of the command that the user typed are the application's.
         let is_daemon = launchers::is_launcher(clues.name)
             && !launchers::is_command(clues.name)

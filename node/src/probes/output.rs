@@ -90,10 +90,8 @@ impl OutputProbe {
             );
             // `srun: error: ...` has the shape of any program's error too.
             let is_anothers = |other: &Finding| {
-                let spans_it = other.stream == finding.stream
-                    && other.offset < finding.offset + u64::from(finding.length)
-                    && finding.offset < other.offset + u64::from(other.length);
-                spans_it && other.voice != Voice::Process
+                let span = other.offset..other.offset + u64::from(other.length);
+                other.stream == finding.stream && span.contains(&finding.offset) && other.voice != Voice::Process
             };
             let is_programs = finding.voice == Voice::Process
                 && finding.wording != Wording::LastLine

@@ -14,7 +14,7 @@ use super::signs::{self, MASK, Name};
 static SHAPES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         // The password of a URL. Digits and a slash after the colon are a port.
-        r"://[^ /:@]*:([0-9]*[^ 0-9/][^ ]*?|[0-9]+)@[^ @/]*(?:[ /]|$)",
+        r"://[^ /:@]*:([0-9]*[^ 0-9/][^ ]*|[0-9]+)@[^ @/]*(?:[ /]|$)",
         // A quotation may have been cut short before the `@`.
         r"://[^ /:@]*:([0-9]*[^ 0-9/][^ /]*)…",
         // A token in the place of a URL's user.

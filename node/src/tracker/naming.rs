@@ -35,9 +35,10 @@ fn step_id(uid: u32, step: &Step) -> Option<String> {
 }
 
 fn is_step(launch: &Launch, uid: u32, step: &Step) -> bool {
+    // A task that has emptied its environment has lost the tag of the prefix before its `srun`.
     launch.uid == uid
-        && launch.name == Name::Step(step.number)
-        && launch.step.as_ref().is_some_and(|own| own.job == step.job)
+        && (matches!(launch.name, Name::Step(_)) || (launch.is_prefixs() && !launch.is_script()))
+        && launch.step.as_ref().is_some_and(|own| (&own.job, own.number) == (&step.job, step.number))
 }
 
 /// The open launch that goes by `name`.
@@ -167,12 +168,33 @@ pub(super) fn name_step(state: &mut State, key: u64, step: &Step) {
     if launch.job.id.is_none() {
         (launch.job.scheduler, launch.job.id) = (Some(Scheduler::Slurm), Some(step.job.clone()));
     }
-    let Some(id) = step_id(uid, step).filter(|_| is_unnamed) else { return };
-    let of_tasks = state.launches.iter().find(|(_, launch)| launch.is_open() && is_step(launch, uid, step));
-    match of_tasks.map(|(&tasks, _)| tasks) {
-        Some(tasks) => absorb(state, key, tasks),
-        None => rename(state, key, Name::Step(step.number), id),
-    };
+    let is_tasks = |other: u64, launch: &Launch| other != key && launch.is_open() && is_step(launch, uid, step);
+    let tasks = state.launches.iter().find(|&(&other, launch)| is_tasks(other, launch)).map(|(&tasks, _)| tasks);
+    match (tasks, step_id(uid, step)) {
+        (Some(tasks), _) if is_unnamed => _ = absorb(state, key, tasks),
+        (None, Some(id)) if is_unnamed => _ = rename(state, key, Name::Step(step.number), id),
+        (Some(tasks), _) => _ = adopt_tasks(state, tasks, key),
+        (None, _) => {}
+    }
+}
+
+/// Moves the tasks that have lost their tag into their prefix's launch, unless they have a record already.
+fn adopt_tasks(state: &mut State, tasks: u64, prefix: u64) -> Option<()> {
+    state.launches.get(&prefix).filter(|launch| launch.is_prefixs())?;
+    state.launches.get(&tasks).filter(|launch| launch.published.count == 0 && launch.script().is_none())?;
+    let from = state.launches.remove(&tasks)?;
+    move_members(state, &from, prefix);
+    let launch = state.launches.get_mut(&prefix)?;
+    launch.trees.extend(from.trees);
+    launch.oom_kills.extend(from.oom_kills);
+    Some(())
+}
+
+fn move_members(state: &mut State, from: &Launch, into: u64) {
+    for &pid in &from.members {
+        let tree = state.table.place_of(pid).and_then(|place| place.tree);
+        state.place(pid, Some(Place { launch: into, tree }));
+    }
 }
 
 fn rename(state: &mut State, key: u64, name: Name, id: String) -> u64 {
@@ -189,10 +211,7 @@ pub(super) fn absorb(state: &mut State, launcher: u64, into: u64) -> u64 {
         return launcher;
     }
     let Some(from) = state.launches.remove(&launcher) else { return into };
-    for &pid in &from.members {
-        let tree = state.table.place_of(pid).and_then(|place| place.tree);
-        state.place(pid, Some(Place { launch: into, tree }));
-    }
+    move_members(state, &from, into);
     state
         .launches
         .values_mut()

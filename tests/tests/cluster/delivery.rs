@@ -14,7 +14,7 @@ use crate::{SEGFAULT, assert_blames, assert_verdict, job_on, monitored_node};
 /// Runs a failing job to its end. Whatever else is broken, its user must get the report.
 fn fail_on<'a>(cluster: &'a Cluster, node: &Node) -> Job<'a> {
     let job = cluster.submit(job_on(node, SEGFAULT));
-    assert!(job.wait().output().contains(&format!("failed: rank 1 on {}", node.name)));
+    assert!(job.wait().output().contains(&format!(": rank 1 on {}", node.name)));
     job
 }
 

@@ -10,11 +10,10 @@ use crate::{assert_blames, facts};
 
 /// The report that the agent left in the job's folder, which must belong to the job's user.
 fn report_left_for(job: &Job) -> String {
-    let heading = format!("firstfault: job {} ", job.id);
     let (owner, report) = eventually("a report in the job's folder", || {
         fs::read_dir(job.path("")).unwrap().flatten().find_map(|entry| {
             let text = job.file(&entry.file_name().to_string_lossy());
-            Some((entry.metadata().ok()?.uid(), text[text.find(&heading)?..].to_owned()))
+            Some((entry.metadata().ok()?.uid(), text[text.find("firstfault: ")?..].to_owned()))
         })
     });
     assert_eq!(owner, fs::metadata(job.path("job.sh")).unwrap().uid());

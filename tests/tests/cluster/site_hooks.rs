@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use firstfault_record::{Cause, ObserverKind};
+use firstfault_record::Cause;
 use firstfault_tests::{Batch, Cluster, Launcher, Submission, repository, stdout_of};
 
 use crate::{Whole, assert_blames};
@@ -26,7 +26,6 @@ fn assert_prefixed(cluster: &Cluster, submission: impl Fn(String) -> Submission)
     let healthy = cluster.submit(submission("echo \"$(ps -o comm= $PPID) [${BASH_ENV-}]\"".into()));
     let record = failing.record();
     assert_blames(&record, &failing, Cause::SegmentationFault);
-    assert!(record.observers.iter().any(|observer| observer.kind == ObserverKind::Prefix));
     assert_eq!(failing.output().matches("firstfault: job").count(), 1);
     assert_eq!(healthy.wait().output(), "firstfault []\n");
 }

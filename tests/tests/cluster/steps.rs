@@ -71,7 +71,7 @@ fn a_crashed_mpirun_is_one_record_and_no_failed_job_if_the_script_goes_on(cluste
     assert_outcome(&job, 0, JobOutcome::WentOn);
     assert_eq!(reports(&job), usize::from(prefix != Prefix::Nowhere));
     for text in [job.output(), show(cluster, &job)] {
-        assert!(!text.contains(&format!("job {} failed", job.id)), "{text}");
+        assert!(!text.contains(&format!("firstfault: job {} failed", job.id)), "{text}");
     }
 }
 

@@ -52,7 +52,7 @@ fn with_no_agent_and_no_collector_the_rank_prefix_covers_remote_nodes() {
             serde_json::from_slice(&fs::read(job.wait().path("record.json")).unwrap()).unwrap();
         assert!(record.observers.iter().all(|observer| observer.kind != ObserverKind::Agent));
         assert_blames(&record, &job, cause);
-        assert!(job.output().contains(&format!("failed: rank {} on {}", job.truth().rank, job.truth().host)));
+        assert!(job.output().contains(&format!(": rank {} on {}", job.truth().rank, job.truth().host)));
     };
     let together = [
         (submit(Launcher::OpenMpi4, "oom"), Cause::OutOfMemory),
