@@ -42,6 +42,11 @@ use tally::Tally;
 /// How much is taken at once, which bounds a stream's buffer.
 const PIECE: usize = 64 << 10;
 
+/// The words that the prefilter searches for.
+pub fn keys() -> Vec<&'static str> {
+    crate::patterns::built_in().iter().flat_map(crate::patterns::Pattern::keys).collect()
+}
+
 /// Scans any number of streams, each in about 300 KiB. Nothing is built until the first bytes come.
 #[derive(Default)]
 pub struct Scanner {

@@ -1,6 +1,7 @@
 //! Recognises a Slurm job: by its cgroup where there is one, else by its environment.
 
-use firstfault_record::{EndReason, Job, Scheduler, SchedulerEnd, hostlist};
+use firstfault_diagnosis::scan::slurm_job_end;
+use firstfault_record::{Job, Scheduler, SchedulerEnd, hostlist};
 
 use super::clues::Clues;
 use super::environment::{self, Environment};
@@ -215,29 +216,9 @@ fn gpus(environment: &Environment) -> Option<u32> {
     })
 }
 
-/// Reads a line of a job's output for slurmstepd's word on why job `id` ends. A `STEP` banner does
-/// not count: it also follows a rank's failure.
+/// Reads a line of a job's output for slurmstepd's word on why job `id` ends.
 pub(super) fn end_in(line: &str, id: &str) -> Option<SchedulerEnd> {
-    let reason = if let Some((_, rest)) = line.split_once(&format!("*** JOB {id} ON ")) {
-        let (_, why) = rest.split_once(" CANCELLED AT ")?;
-        let reasons = [
-            ("TIME LIMIT", EndReason::TimeLimit),
-            ("PREEMPTION", EndReason::Preempted),
-            ("JOB REQUEUE", EndReason::Preempted),
-            ("NODE FAILURE", EndReason::NodeFailure),
-        ];
-        reasons
-            .into_iter()
-            .find(|(words, _)| why.contains(words))
-            .map_or(EndReason::Cancelled, |(_, reason)| reason)
-    } else if line.contains("error: Exceeded job memory limit")
-        || (line.contains(id) && line.contains(" exceeded memory limit (") && line.contains("being killed"))
-    {
-        EndReason::MemoryLimit
-    } else {
-        return None;
-    };
-    Some(SchedulerEnd { reason, text: line.trim().to_owned() })
+    Some(SchedulerEnd { reason: slurm_job_end(line, id)?, text: line.trim().to_owned() })
 }
 
 #[cfg(test)]
@@ -322,20 +303,5 @@ mod tests {
             (Some("12"), true, Some(128 << 20))
         );
         assert!(!membership("SLURM_JOB_ID=99", "0::/").job.proven);
-    }
-
-    #[test]
-    fn only_this_jobs_own_banner_says_why_it_ended() {
-        let reason = |line| end_in(line, "12").map(|end| end.reason);
-        assert_eq!(
-            reason("error: *** JOB 12 ON n1 CANCELLED AT T DUE TO TIME LIMIT ***"),
-            Some(EndReason::TimeLimit)
-        );
-        assert_eq!(
-            reason("error: *** JOB 12 ON n1 CANCELLED AT T DUE to SIGNAL Terminated ***"),
-            Some(EndReason::Cancelled)
-        );
-        assert_eq!(reason("error: *** JOB 121 ON n1 CANCELLED AT T ***"), None);
-        assert_eq!(reason("error: *** STEP 12.0 ON n1 CANCELLED AT T ***"), None);
     }
 }

@@ -6,6 +6,7 @@ mod agent;
 mod burst;
 mod collector;
 mod logs;
+mod outputs;
 mod pairs;
 mod prefix;
 mod report;
@@ -13,6 +14,7 @@ mod simulation;
 mod site;
 mod slowdown;
 mod table;
+mod verdict;
 
 use std::time::Instant;
 
@@ -39,10 +41,14 @@ enum Benchmark {
     Forks,
     /// The prefix around `true`, beside tini
     Start,
-    /// Relaying and scanning output, beside cat
+    /// Output to a file beside no prefix, and through a pipe beside one more cat
     Relay,
     /// `explain` on a large log, beside ripgrep
     Explain,
+    /// The scanner, beside aho-corasick and regex-automata
+    Prefilter,
+    /// The verdict for 8,192 ranks, beside that for a tenth of them
+    Verdict,
     /// The time from a job's end to its report, on three nodes
     Report,
     /// Hundreds of nodes reporting one failure at once
@@ -69,6 +75,8 @@ fn main() {
             Benchmark::Start => prefix::start(&Site::start()),
             Benchmark::Relay => logs::relay(&Site::start()),
             Benchmark::Explain => logs::explain(&Site::start()),
+            Benchmark::Prefilter => logs::prefilter(),
+            Benchmark::Verdict => verdict::of_two_sizes(&Site::start()),
             Benchmark::Report => report::delay(),
             Benchmark::Burst => burst::of_two_sizes(),
             Benchmark::Collector => collector::reports(),
