@@ -90,8 +90,10 @@ fn state(word: &str) -> String {
 }
 
 /// With no exit code and no label, a row is only a number and a word, which a program can print too.
-fn doubt_bare_row(_: &str, finding: &mut Finding) {
-    let has_exit_code = finding.text.contains("0:");
+fn doubt_bare_row(row: &str, finding: &mut Finding) {
+    // A row that was wrapped has it on the next line.
+    let has_exit_code =
+        row.get(..finding.text.len() + 4).unwrap_or(row).contains("0:") || finding.text.contains("0:");
     if !has_exit_code && !["State", "Slurm", "SLURM"].iter().any(|label| finding.text.contains(label)) {
         finding.confidence = Confidence::Likely;
     }

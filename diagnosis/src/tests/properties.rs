@@ -141,7 +141,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "the schedulers' patterns still match prose"]
     fn prose_that_mentions_a_patterns_words_confirms_nothing_and_hides_no_crash(
         prose in prop::collection::vec((prop::sample::select(&SENTENCES[..]), prop::sample::select(&PHRASES[..])), 1..3),
     ) {

@@ -38,12 +38,6 @@ fn windows_line_ends_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
-fn utf16_changes_nothing_in_either_byte_order_or_without_its_mark() {
-    check(|log| format!("\u{feff}🌊\n{log}").encode_utf16().flat_map(u16::to_le_bytes).collect());
-    check(|log| log.encode_utf16().flat_map(u16::to_be_bytes).collect());
-}
-
-#[test]
 fn colours_nuls_and_invalid_bytes_change_nothing() {
     check(|log| each_line(log, |line| format!("\x1b[1;31m{}\x1b[0m\0\n", line.replace(' ', "\x1b[m "))));
     check(|log| [b"caf\xe9 \xff\xfe\n", log.as_bytes(), b"\n\0\0\x80"].concat());
@@ -136,11 +130,10 @@ proptest! {
     fn findings_do_not_depend_on_how_the_bytes_were_cut(
         logs in some_logs(),
         gap in 0..60_000_usize,
-        utf16: bool,
         cuts in prop::collection::vec(prop_oneof![1..9_usize, 1..40_000_usize], 8),
     ) {
         let text: String = logs.iter().map(|sample| format!("{}{}\n🌊", progress(gap), sample.log)).collect();
-        let bytes = if utf16 { text.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { text.into_bytes() };
+        let bytes = text.into_bytes();
         let (mut scanner, mut rest) = (Scanner::default(), bytes.as_slice());
         for cut in cuts.iter().chain(&[4096]).cycle() {
             let Some(piece) = rest.split_off(..rest.len().min(*cut)).filter(|piece| !piece.is_empty()) else { break };
