@@ -1,4 +1,4 @@
-//! The hooks of `docs/mail.md`, with the real Slurm, slurmdbd, Grid Engine, `mail` and an SMTP server.
+//! The hooks of `docs/admin-guide.md`, with the real Slurm, slurmdbd, Grid Engine, `mail` and an SMTP server.
 
 use std::fs;
 use std::process::Command;

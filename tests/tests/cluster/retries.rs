@@ -1,4 +1,4 @@
-//! The recipes of `docs/retries.md`, as printed there: an OOM kill is retried with more memory, and a segfault is not.
+//! The recipes of `docs/user-guide.md`, as printed there: an OOM kill is retried with more memory, and a segfault is not.
 
 use std::fs;
 
@@ -10,8 +10,8 @@ const CRASHES: &str = "echo $SLURM_MEM_PER_NODE >>crash.runs; srun load sleep 1 
 
 /// The first block of Bash below a heading.
 fn recipe(heading: &str) -> String {
-    let manual = fs::read_to_string(repository().join("docs/retries.md")).unwrap();
-    let section = manual.split_once(&format!("## {heading}\n")).unwrap().1;
+    let manual = fs::read_to_string(repository().join("docs/user-guide.md")).unwrap();
+    let section = manual.split_once(&format!("### {heading}\n")).unwrap().1;
     section.split_once("```bash\n").unwrap().1.split_once("```").unwrap().0.to_owned()
 }
 
