@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use firstfault_record::StacksAnswer;
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 
 use crate::endpoint::{Endpoint, Failure};
 use crate::protocol::EndpointStatus;
-use crate::query::{Filter, PAGE, Page, Question, WHOLE_RECORD_TIME};
+use crate::query::{Filter, PAGE, Page, Question, STACKS_TIME, WHOLE_RECORD_TIME};
 
 /// With an `owner` the answer holds that user's records alone, which is what the node token allows.
 /// Without one, `endpoint` must have the admin token. An error says why there is no answer.
@@ -15,29 +16,46 @@ pub async fn ask(endpoint: &Endpoint, owner: Option<u32>, question: &Question) -
     match question {
         Question::List { filter, cursor, limit } => {
             let route = format!("records?{}", query_string(filter, cursor.clone(), *limit));
-            let page = get(endpoint, &route, owner, Duration::ZERO).await?;
+            let page = call(endpoint, Method::GET, &route, owner, Duration::ZERO).await?;
             let mut page: Page = page.ok_or("records go to a server that is no collector")?;
             page.records.retain(|record| filter.has_cluster_of(record));
             Ok(page)
         }
         Question::Whole { id } if !firstfault_record::is_valid_id(id) => Ok(Page::default()),
         Question::Whole { id } => {
-            let record = get(endpoint, &format!("records/{id}"), owner, WHOLE_RECORD_TIME).await?;
+            let record =
+                call(endpoint, Method::GET, &format!("records/{id}"), owner, WHOLE_RECORD_TIME).await?;
             Ok(Page { records: record.into_iter().collect(), next: None })
         }
     }
 }
 
-/// Tries each of the collector's URLs. `None` if there is no such thing.
-async fn get<T: DeserializeOwned>(
+/// Has a running job's nodes asked where its ranks are. `owner` is as for [`ask`].
+pub async fn stacks(
     endpoint: &Endpoint,
+    owner: Option<u32>,
+    job: &str,
+    cluster: Option<&str>,
+) -> Result<StacksAnswer, String> {
+    let encoded =
+        |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
+    let cluster = cluster.map(|name| format!("&cluster={}", encoded(name))).unwrap_or_default();
+    let route = format!("jobs/{}/stacks?wait_ms={}{cluster}", encoded(job), STACKS_TIME.as_millis());
+    let answer = call(endpoint, Method::POST, &route, owner, STACKS_TIME).await?;
+    answer.ok_or_else(|| "records go to a server that cannot ask nodes".to_owned())
+}
+
+/// Tries each of the collector's URLs. `None` if there is no such thing.
+async fn call<T: DeserializeOwned>(
+    endpoint: &Endpoint,
+    method: Method,
     route: &str,
     owner: Option<u32>,
     extra_time: Duration,
 ) -> Result<Option<T>, String> {
     let mut failures = 0;
     while endpoint.has_untried(failures) {
-        match endpoint.call(Method::GET, route, owner, None, extra_time).await {
+        match endpoint.call(method.clone(), route, owner, None, extra_time).await {
             Ok(answer) => return Ok(Some(answer)),
             Err(Failure::NotFound) => return Ok(None),
             Err(Failure::Refused(why)) => return Err(why),

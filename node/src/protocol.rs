@@ -8,7 +8,9 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use firstfault_record::{Clock, Launch, Observer, ObserverKind, Output, Record, Source, Warning};
+use firstfault_record::{
+    Clock, Launch, Observer, ObserverKind, Output, Record, Source, StacksAnswer, Warning,
+};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -62,6 +64,10 @@ pub enum Request {
         name: String,
         known: Vec<String>,
     },
+    /// Where the ranks of the caller's running job are.
+    Stacks {
+        job: String,
+    },
     Status,
 }
 
@@ -81,6 +87,13 @@ pub enum Reply {
         record: Box<Record>,
         launcher: Option<u32>,
     },
+    /// A launch makes no progress. `launcher` is as for `Stuck`.
+    Hung {
+        record: Box<Record>,
+        launcher: Option<u32>,
+    },
+    /// That launch has gone on.
+    Moving,
     /// A launch has failed, and the script has gone on.
     WentOn(Box<Record>),
     /// The answer to `Finish`: the command's record, or that of the launch that failed it.
@@ -89,6 +102,8 @@ pub enum Reply {
     FinalAndReported(Box<Record>),
     Answer(Answer),
     Records(Vec<Record>),
+    /// The stacks, or why the job's nodes could not be asked.
+    Stacks(Result<StacksAnswer, String>),
     Status(Box<Status>),
     Refused(String),
 }
@@ -148,6 +163,8 @@ impl From<Notice> for Reply {
             Notice::Warning { host, warning } => Self::Warning { host, warning },
             Notice::SoFar(part) => Self::SoFar(part.record.into()),
             Notice::Stuck { part, launcher } => Self::Stuck { record: part.record.into(), launcher },
+            Notice::Hung { record, launcher } => Self::Hung { record, launcher },
+            Notice::Moving => Self::Moving,
             Notice::WentOn(part) => Self::WentOn(part.record.into()),
             Notice::Final { part, reported: false } => Self::Final(part.record.into()),
             Notice::Final { part, reported: true } => Self::FinalAndReported(part.record.into()),

@@ -14,6 +14,9 @@ pub const PAGE: usize = 500;
 /// How much longer than other requests the whole record of a very large launch may take.
 pub const WHOLE_RECORD_TIME: Duration = Duration::from_secs(50);
 
+/// How long a running job's nodes get to say where its ranks are. Most need a fraction of it.
+pub const STACKS_TIME: Duration = Duration::from_secs(5);
+
 /// Which failures are wanted. All conditions must hold.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -51,6 +51,11 @@ impl Record {
         record
     }
 
+    /// Whether the launch's size is known, and each of its ranks has been seen.
+    pub fn has_every_rank(&self) -> bool {
+        self.launch.world_size.is_some_and(|size| self.ranks.len() >= size as usize)
+    }
+
     /// The JSON Schema of a record.
     pub fn json_schema() -> serde_json::Value {
         schemars::schema_for!(Self).to_value()

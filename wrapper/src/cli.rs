@@ -68,9 +68,8 @@ impl Cli {
 
     pub fn run(self) -> ExitCode {
         let config = self.config.as_deref();
-        let has_prefix_options = self.run.record.is_some() || self.run.end_on_fault;
-        if has_prefix_options && !matches!(self.action, None | Some(Action::Run(_))) {
-            let advice = "--record and --end-on-fault are not for this subcommand; \
+        if self.run.has_options() && !matches!(self.action, None | Some(Action::Run(_))) {
+            let advice = "--record, --end-on-fault and the options on hangs are not for this subcommand; \
                           to run a program that is named like one, put `--` before it";
             command().error(ErrorKind::ArgumentConflict, advice).exit();
         }
@@ -82,6 +81,8 @@ impl Cli {
             Action::Run(mut arguments) => {
                 arguments.record = arguments.record.or(self.run.record);
                 arguments.end_on_fault |= self.run.end_on_fault;
+                arguments.hang_after = arguments.hang_after.or(self.run.hang_after);
+                arguments.end_on_hang |= self.run.end_on_hang;
                 run::run(arguments, config)
             }
             Action::Rank(arguments) => rank::run(arguments, config),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use firstfault_config::Settings;
 use firstfault_node::protocol::{self, Reply, Request, Status};
-use firstfault_node::query::{Answer, Question, WHOLE_RECORD_TIME};
+use firstfault_node::query::{Answer, Question, STACKS_TIME, WHOLE_RECORD_TIME};
+use firstfault_record::StacksAnswer;
 
 /// What the agent gets beyond the time that it gives the collector.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -34,6 +35,16 @@ pub fn records(settings: &Settings, question: &Question) -> io::Result<Answer> {
     let patience = (settings.endpoint.timeout.0 + extra) * urls + MARGIN;
     match ask(settings, &Request::Ask(question.clone()), Some(patience))? {
         Reply::Answer(answer) => Ok(answer),
+        _ => Err(io::Error::other("the agent answered another question")),
+    }
+}
+
+/// Where the ranks of the caller's running job are.
+pub fn stacks(settings: &Settings, job: &str) -> io::Result<Result<StacksAnswer, String>> {
+    let urls = 1 + settings.endpoint.fallback_urls.len() as u32;
+    let patience = (settings.endpoint.timeout.0 + STACKS_TIME) * urls + STACKS_TIME + MARGIN;
+    match ask(settings, &Request::Stacks { job: job.to_owned() }, Some(patience))? {
+        Reply::Stacks(answer) => Ok(answer),
         _ => Err(io::Error::other("the agent answered another question")),
     }
 }

@@ -17,7 +17,7 @@ use firstfault_node::collector_query;
 use firstfault_node::endpoint::Endpoint;
 use firstfault_node::folder::{self, Folder};
 use firstfault_node::query::{self, Answer, Filter, Question};
-use firstfault_record::{Cause, Record};
+use firstfault_record::{Cause, Record, StacksAnswer};
 use nix::unistd::{User, geteuid};
 use tokio::runtime::Runtime;
 
@@ -152,6 +152,17 @@ impl Lookup {
         (folder::merged(parts).pop(), unasked)
     }
 
+    /// Where the ranks of a running job are, or why its nodes could not be asked.
+    pub fn stacks(&self, job: &str) -> Result<StacksAnswer, String> {
+        let cluster = self.settings.cluster.as_deref();
+        match &self.admin {
+            Some((endpoint, runtime)) => {
+                runtime.block_on(collector_query::stacks(endpoint, None, job, cluster))
+            }
+            None => client::stacks(&self.settings, job).unwrap_or_else(|error| Err(why_no_agent(&error))),
+        }
+    }
+
     fn ask(&self, question: &Question) -> Answer {
         let Some((endpoint, runtime)) = &self.admin else { return self.ask_agent(question) };
         match runtime.block_on(collector_query::ask(endpoint, None, question)) {
@@ -166,12 +177,8 @@ impl Lookup {
     }
 
     fn ask_agent(&self, question: &Question) -> Answer {
-        client::records(&self.settings, question).unwrap_or_else(|error| {
-            let is_absent =
-                matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
-            let why = if is_absent { "no agent runs on this machine".to_owned() } else { error.to_string() };
-            Answer { collector: Err(why), local: Vec::new() }
-        })
+        client::records(&self.settings, question)
+            .unwrap_or_else(|error| Answer { collector: Err(why_no_agent(&error)), local: Vec::new() })
     }
 
     fn at_home<T: Default + Send + 'static>(&self, read: impl FnOnce(Folder) -> T + Send + 'static) -> T {
@@ -183,6 +190,11 @@ impl Lookup {
             T::default()
         })
     }
+}
+
+fn why_no_agent(error: &io::Error) -> String {
+    let is_absent = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
+    if is_absent { "no agent runs on this machine".to_owned() } else { error.to_string() }
 }
 
 fn as_admin(settings: &Settings, token_file: PathBuf) -> Result<(Endpoint, Runtime)> {

@@ -14,19 +14,33 @@ use nix::unistd::{Pid, getpgid, getpgrp};
 const OUTER_PREFIX: &str = "FIRSTFAULT_PID";
 /// Holds it too if that prefix ends stuck launches.
 const OUTER_ENDS: &str = "FIRSTFAULT_ENDS_ON_FAULT";
+/// And if it ends hung ones.
+const OUTER_ENDS_HUNG: &str = "FIRSTFAULT_ENDS_ON_HANG";
 /// A launcher sets one of these for each rank, and none is set for a batch script.
 const RANK_VARIABLES: &[&str] = &["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_STEP_ID"];
 
-/// The variables by which a prefix further in will know of this one.
-pub fn marks(end_on_fault: bool) -> impl Iterator<Item = (&'static str, String)> {
-    [(OUTER_PREFIX, Pid::this().to_string())]
-        .into_iter()
-        .chain(end_on_fault.then(|| (OUTER_ENDS, Pid::this().to_string())))
+/// The launches that a prefix ends.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub on_fault: bool,
+    pub on_hang: bool,
 }
 
-/// Whether the prefix above this process was given `--end-on-fault`.
-pub fn outer_ends_on_fault() -> bool {
-    env::var_os(OUTER_ENDS).is_some_and(|pid| Some(pid) == env::var_os(OUTER_PREFIX))
+impl Ends {
+    /// The variables by which a prefix further in will know of this one.
+    pub fn marks(self) -> impl Iterator<Item = (&'static str, String)> {
+        let names = [(true, OUTER_PREFIX), (self.on_fault, OUTER_ENDS), (self.on_hang, OUTER_ENDS_HUNG)];
+        names.into_iter().filter(|(is_set, _)| *is_set).map(|(_, name)| (name, Pid::this().to_string()))
+    }
+
+    /// Adds those that the prefix above this process ends.
+    pub fn or_outer(self) -> Self {
+        let is_set = |name| env::var_os(name).is_some_and(|pid| Some(pid) == env::var_os(OUTER_PREFIX));
+        Self {
+            on_fault: self.on_fault || is_set(OUTER_ENDS),
+            on_hang: self.on_hang || is_set(OUTER_ENDS_HUNG),
+        }
+    }
 }
 
 /// What the prefix above this process stands before, if there is one. Within a rank, that is a launcher.

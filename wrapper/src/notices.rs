@@ -1,13 +1,15 @@
 //! What the prefix does with news that cannot wait for its command's end.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
 use firstfault_diagnosis::escape::clip;
-use firstfault_diagnosis::report;
+use firstfault_diagnosis::{hang, report};
 use firstfault_node::sources::proc;
+use firstfault_record::{Cause, Confidence, Record};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
+use crate::nesting::Ends;
 use crate::process::link::Link;
 use crate::process::{Request, TIME_TO_END};
 use crate::session::Notice;
@@ -18,35 +20,50 @@ const MAX_NOTICE_CHARS: usize = 1000;
 const MAX_REPORT_BYTES: usize = 12 << 10;
 /// After this many reports of launches that the script has outlived, each gets only its first line.
 const FULL_REPORTS: usize = 5;
+/// A job with many long serial phases is told of only so many.
+const DOUBTFUL_HANGS: usize = 3;
 
 /// `command` is the pid of the prefix's command. A `quiet` prefix leaves the telling to one further out.
-pub fn handler(
-    requests: Link<Request, ()>,
-    command: u32,
-    end_on_fault: bool,
-    quiet: bool,
-) -> impl Fn(Notice) + Send {
-    let outlived = AtomicUsize::new(0);
+pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: bool) -> impl Fn(Notice) + Send {
+    let (outlived, doubtful, has_said_hung) =
+        (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
     move |notice| {
         let print = |lines: String| _ = quiet || requests.offer(&Request::Say(lines));
         let say = |text: &str| print(messages::line(&clip(text, MAX_NOTICE_CHARS)));
+        let end = |launcher: Option<u32>, which: &str, record: &Record| match launcher
+            .filter(|&pid| pid != command)
+        {
+            Some(launcher) => {
+                say(&format!("ending a launch that {which}: {}", record.verdict.summary));
+                end_launcher(launcher);
+            }
+            None => {
+                say(&format!("ending the job, which {which}: {}", record.verdict.summary));
+                requests.offer(&Request::EndJob);
+            }
+        };
         match notice {
             Notice::Warning(text) => say(&text),
-            Notice::Stuck { record, launcher } if end_on_fault => match launcher
-                .filter(|&launcher| launcher != command)
-            {
-                Some(launcher) => {
-                    say(&format!("ending a launch that runs on after a failure: {}", record.verdict.summary));
-                    end_launcher(launcher);
+            Notice::Hung { record, launcher } if ends.on_hang && hang::cannot_go_on(&record) => {
+                end(launcher, "cannot go on", &record)
+            }
+            // A hang that follows a failure is told as that failure.
+            Notice::Hung { record, .. } if record.verdict.cause != Cause::Hang => {}
+            Notice::Hung { record, .. } => {
+                let is_doubtful = record.verdict.confidence == Confidence::Possible;
+                if !is_doubtful || doubtful.fetch_add(1, Ordering::Relaxed) < DOUBTFUL_HANGS {
+                    has_said_hung.store(true, Ordering::Relaxed);
+                    say(&report::headline(&record));
+                    say(&hang_advice(&record));
                 }
-                None => {
-                    say(&format!(
-                        "ending the job, which runs on after a failure: {}",
-                        record.verdict.summary
-                    ));
-                    requests.offer(&Request::EndJob);
-                }
-            },
+            }
+            Notice::Moving if has_said_hung.swap(false, Ordering::Relaxed) => {
+                say("the job has moved on, so that was no hang")
+            }
+            Notice::Moving => {}
+            Notice::Stuck { record, launcher } if ends.on_fault => {
+                end(launcher, "runs on after a failure", &record)
+            }
             Notice::Stuck { record, .. } => {
                 say(&report::headline(&record));
                 say(&format!(
@@ -63,6 +80,14 @@ pub fn handler(
             }
         }
     }
+}
+
+fn hang_advice(record: &Record) -> String {
+    let next = match hang::cannot_go_on(record) {
+        true => "--end-on-hang ends such a job",
+        false => "if it is only slow, raise --hang-after",
+    };
+    format!("it is left running. `{}` has the stacks; {next}", show::command_for(record))
 }
 
 /// Ends one launcher of the script, which goes on to its next line.

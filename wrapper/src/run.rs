@@ -9,16 +9,18 @@ use std::time::{Duration, SystemTime};
 use std::{env, fs, io, thread};
 
 use clap::{Args, ValueHint};
-use firstfault_config::Settings;
+use firstfault_config::{Settings, SpanOrOff};
 use firstfault_diagnosis::report;
 use firstfault_node::clock;
 use firstfault_node::folder::Folder;
 use firstfault_node::identity::launchers;
 use firstfault_node::secrets::Secrets;
+use firstfault_node::stacks::hang_after;
 use firstfault_node::tag::{Around, Tag};
 use firstfault_record::{Cause, Launch, Record};
 use nix::sys::stat::{FileStat, fstat, stat};
 
+use crate::nesting::Ends;
 use crate::output::{self, Scanning, Sources, Streams};
 use crate::process::link::Link;
 use crate::process::{End, Plan, Request, Supervisor, become_command};
@@ -43,9 +45,23 @@ pub struct Arguments {
     #[arg(long)]
     pub end_on_fault: bool,
 
+    /// How long without progress makes a hang, such as 30m, or off [default: agent.hang_after, 10m]
+    #[arg(long, value_name = "DURATION")]
+    pub hang_after: Option<SpanOrOff>,
+
+    /// End a launch that is deadlocked; never one that might only be slow
+    #[arg(long)]
+    pub end_on_hang: bool,
+
     /// The launcher and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
+}
+
+impl Arguments {
+    pub fn has_options(&self) -> bool {
+        self.record.is_some() || self.end_on_fault || self.hang_after.is_some() || self.end_on_hang
+    }
 }
 
 /// The threads that gather evidence while the command runs.
@@ -55,8 +71,9 @@ struct Watch {
     launch: Launch,
 }
 
-pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Option<&Path>) -> ! {
-    let (outer, has_own_work) = (nesting::outer_prefix(), record.is_some() || end_on_fault);
+pub fn run(arguments: Arguments, config: Option<&Path>) -> ! {
+    let (outer, has_own_work) = (nesting::outer_prefix(), arguments.has_options());
+    let Arguments { record, end_on_fault, hang_after, end_on_hang, command } = arguments;
     if outer == Some(Around::Launcher) && !has_own_work {
         become_command(&command);
     }
@@ -68,10 +85,14 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
     if is_nested && !has_own_work {
         become_command(&command);
     }
-    let end_on_fault = end_on_fault || (outer.is_some() && nesting::outer_ends_on_fault());
+    if (end_on_hang || hang_after.is_some_and(|span| span.0.is_some())) && !settings.agent.socket.exists() {
+        messages::say("hangs are not looked for: no agent runs on this node");
+    }
+    let ends = Ends { on_fault: end_on_fault, on_hang: end_on_hang };
+    let ends = if outer.is_some() { ends.or_outer() } else { ends };
     let tag = Tag::new(around(&command));
-    let (mut supervisor, requests, sources) =
-        start(&command, &settings, &tag, end_on_fault).unwrap_or_else(|error| {
+    let (mut supervisor, requests, sources) = start(&command, &settings, &tag, ends, hang_after)
+        .unwrap_or_else(|error| {
             messages::say(&format!("running the command unwatched: {error}"));
             become_command(&command)
         });
@@ -86,7 +107,7 @@ pub fn run(Arguments { record, end_on_fault, command }: Arguments, config: Optio
     let on_notice = notices::handler(
         requests,
         supervisor.command_pid(),
-        end_on_fault || settings.prefix.end_on_fault,
+        Ends { on_fault: ends.on_fault || settings.prefix.end_on_fault, ..ends },
         is_nested,
     );
     let watch =
@@ -163,11 +184,18 @@ fn around(command: &[OsString]) -> Around {
 
 type Started = (Supervisor, Link<Request, ()>, Sources);
 
-fn start(command: &[OsString], settings: &Settings, tag: &Tag, end_on_fault: bool) -> io::Result<Started> {
+fn start(
+    command: &[OsString],
+    settings: &Settings,
+    tag: &Tag,
+    ends: Ends,
+    hang_after: Option<SpanOrOff>,
+) -> io::Result<Started> {
     let (streams, sources) = Streams::open(command)?;
     let mut environment = tag.environment();
     environment.extend(rank_watch::environment(settings, &tag.text));
-    environment.extend(nesting::marks(end_on_fault));
+    environment.extend(ends.marks());
+    environment.extend(hang_after.into_iter().flat_map(hang_after::environment));
     let (supervisor, requests) =
         Supervisor::start(Plan { command, environment, streams, dies_with_us: false })?;
     Ok((supervisor, requests, sources))

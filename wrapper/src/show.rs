@@ -3,6 +3,7 @@
 mod array;
 mod attempts;
 mod launches;
+mod stacks;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -34,7 +35,7 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2
 
 #[derive(Debug, Args)]
 #[command(
-    after_help = "Exits with 0 if it shows a failure, 1 if there is none, and 3 if it could not find out."
+    after_help = "Exits with 0 if it shows a failure or stacks, 1 if there is none, and 3 if it could not find out."
 )]
 pub struct Arguments {
     /// Print the whole record of the launch that ended the job, or else of the latest that failed
@@ -49,6 +50,10 @@ pub struct Arguments {
     #[arg(long, group = "format")]
     oneline: bool,
 
+    /// Print where each rank of a running job is now
+    #[arg(long, group = "format", conflicts_with_all = ["wait", "user", "since", "until"])]
+    stacks: bool,
+
     /// Wait this long, such as 30s, for a record to arrive and be complete
     #[arg(long, value_name = "DURATION")]
     wait: Option<Span>,
@@ -61,11 +66,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, config: Option<&Path>) -> anyhow::Result<ExitCode> {
-    let Arguments { json, markdown, oneline, wait, scope, job } = arguments;
+    let Arguments { json, markdown, oneline, stacks, wait, scope, job } = arguments;
     if job.trim().is_empty() {
         bail!("the job's id is empty");
     }
     let lookup = Lookup::new(Settings::load(config)?, scope)?;
+    if stacks {
+        return stacks::run(&lookup, job.trim());
+    }
     let mut found = find_within(&lookup, job.trim(), wait.map_or(Duration::ZERO, |wait| wait.0));
     let is_array = launches::are_an_array(&found.records, &job);
     launches::put_in_order(&mut found.records, JobName::parse(&job).step.as_deref());

@@ -12,9 +12,10 @@ use firstfault_node::endpoint::Endpoint;
 use firstfault_node::identity::Site;
 use firstfault_node::tracker::{Event, Notice, Part, Tracker};
 use firstfault_node::watcher::Handle;
-use firstfault_record::{Clock, MachineEvent, Record};
+use firstfault_record::{Cause, Clock, MachineEvent, Record};
 use tokio::sync::{Mutex, Notify, mpsc, oneshot};
 
+use super::monitors::Monitors;
 use super::offset::Offset;
 use super::store::Store;
 
@@ -31,6 +32,7 @@ pub(super) struct Agent {
     /// The way to each connected prefix, by its number.
     pub prefixes: RefCell<HashMap<u64, mpsc::UnboundedSender<Notice>>>,
     pub prefixes_seen: Cell<u64>,
+    pub monitors: Monitors,
     pub offset: Cell<Option<Offset>>,
     /// Hardware trouble that the collector has not heard of.
     pub machine_events: RefCell<Vec<MachineEvent>>,
@@ -43,6 +45,11 @@ pub(super) struct Agent {
     /// The collector answers again.
     pub recovered: Notify,
     pub reloaded: Notify,
+}
+
+/// One node's ranks may well wait while others work, so only a part with every rank shows a hang.
+fn is_whole_hang(record: &Record) -> bool {
+    record.verdict.cause == Cause::Hang && record.has_every_rank()
 }
 
 impl Agent {
@@ -58,6 +65,7 @@ impl Agent {
             open: RefCell::default(),
             prefixes: RefCell::default(),
             prefixes_seen: Cell::default(),
+            monitors: Monitors::default(),
             offset: Cell::default(),
             machine_events: RefCell::default(),
             keeping: Mutex::default(),
@@ -73,7 +81,7 @@ impl Agent {
         self.open
             .borrow()
             .values()
-            .filter(|part| part.uid == uid && part.failed)
+            .filter(|part| part.uid == uid && (part.failed || is_whole_hang(&part.record)))
             .map(|part| part.record.clone())
             .collect()
     }

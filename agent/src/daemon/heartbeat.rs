@@ -1,9 +1,10 @@
-//! Tells the collector that the node is alive, measures the clock, and hears of failures elsewhere.
+//! Tells the collector that the node is alive, measures the clock, and hears of failures elsewhere
+//! and of questions about its launches.
 
 use std::rc::Rc;
 use std::time::Duration;
 
-use firstfault_record::Heartbeat;
+use firstfault_record::{Heartbeat, RunningLaunch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use firstfault_node::clock;
@@ -12,8 +13,8 @@ use firstfault_node::sources::node;
 use firstfault_node::tracker::{Event, Tracker};
 
 use super::agent::Agent;
-use super::gathering;
 use super::offset::Offset;
+use super::{gathering, hangs};
 
 /// A new launch interrupts a held heartbeat, but no more often than this.
 const SHORTEST_GAP: Duration = Duration::from_millis(200);
@@ -21,7 +22,10 @@ const SHORTEST_GAP: Duration = Duration::from_millis(200);
 const PLAIN_GAP: Duration = Duration::from_secs(300);
 
 pub(super) async fn compose(agent: &Agent, wait: Duration) -> Heartbeat {
-    let overview = agent.ask_tracker(Tracker::overview).await.unwrap_or_default();
+    let ask = |tracker: &Tracker| (tracker.overview(), tracker.running());
+    let (overview, running) = agent.ask_tracker(ask).await.unwrap_or_default();
+    let is_running = |id: &String| running.iter().any(|launch| launch.id == *id);
+    agent.monitors.asking.borrow_mut().retain(|question| is_running(&question.launch));
     let (settings, counts) = (agent.settings(), agent.store.counts());
     Heartbeat {
         host: agent.site().host.clone(),
@@ -37,10 +41,12 @@ pub(super) async fn compose(agent: &Agent, wait: Duration) -> Heartbeat {
         launches: overview.launches,
         ended: overview.ended,
         unwarned: overview.unwarned,
+        jobs: running.iter().map(|launch| RunningLaunch::new(&launch.id, &launch.job)).collect(),
+        last_question: agent.monitors.last_question.get(),
+        asking: agent.monitors.asking.borrow().clone(),
         machine_events: agent.machine_events.borrow().clone(),
         spooled_records: counts.waiting,
         dropped_records: counts.dropped,
-        ..Heartbeat::default()
     }
 }
 
@@ -49,8 +55,9 @@ pub(super) async fn run(agent: Rc<Agent>) {
     loop {
         let (endpoint, interval, began) =
             (agent.endpoint(), agent.settings().agent.heartbeat_interval.0, Instant::now());
-        // Hardware events leave with an answer, and a held request might never get one.
-        let hold = in_touch && agent.machine_events.borrow().is_empty();
+        // Hardware events and questions leave with an answer, and a held request might never get one.
+        let hold =
+            in_touch && agent.machine_events.borrow().is_empty() && agent.monitors.asking.borrow().is_empty();
         let heartbeat = compose(&agent, if hold { interval } else { Duration::ZERO }).await;
         let interrupted = async {
             sleep(SHORTEST_GAP).await;
@@ -68,7 +75,10 @@ pub(super) async fn run(agent: Rc<Agent>) {
                 agent.offset.set(Some(offset));
                 agent.watcher.set_collector_clock(offset.base_us, offset.error_us);
                 agent.machine_events.borrow_mut().drain(..heartbeat.machine_events.len());
-                let has_news = !reply.failed.is_empty() || !reply.warned.is_empty();
+                agent.monitors.asking.borrow_mut().retain(|question| !heartbeat.asking.contains(question));
+                let has_news =
+                    !reply.failed.is_empty() || !reply.warned.is_empty() || !reply.questions.is_empty();
+                hangs::take_questions(&agent, reply.questions).await;
                 reply.failed.into_iter().for_each(|id| agent.watcher.send(Event::FailedElsewhere(id)));
                 reply.warned.into_iter().for_each(|id| gathering::relay_warning(&agent, id));
                 if !in_touch {
@@ -79,6 +89,8 @@ pub(super) async fn run(agent: Rc<Agent>) {
             }
             Err(failure) => {
                 (failures, in_touch) = (failures + 1, false);
+                // A collector that comes back with a new database numbers its questions afresh.
+                agent.monitors.last_question.set(0);
                 let pause = match failure {
                     Failure::NotFound => PLAIN_GAP,
                     _ if endpoint.has_untried(failures) => Duration::ZERO,

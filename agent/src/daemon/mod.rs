@@ -4,7 +4,10 @@ mod agent;
 mod delivery;
 mod gathering;
 mod handoff;
+mod hang_notices;
+mod hangs;
 mod heartbeat;
+mod monitors;
 mod news;
 mod offset;
 mod prefix;
@@ -104,6 +107,7 @@ async fn serve(config: Option<PathBuf>, settings: Settings) -> anyhow::Result<()
     tasks.spawn_local(delivery::run(agent.clone()));
     tasks.spawn_local(heartbeat::run(agent.clone()));
     tasks.spawn_local(handoff::run(agent.clone()));
+    tasks.spawn_local(hangs::run(agent.clone()));
     tasks.spawn_local(prune(agent.clone()));
     spawn_local(pet_watchdog(agent.clone()));
     info!("watching {}; listening on {}", agent.site().host, socket.display());

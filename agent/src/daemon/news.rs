@@ -17,7 +17,10 @@ const MOST_MACHINE_EVENTS: usize = 64;
 
 pub(super) fn take(agent: &Rc<Agent>, news: News) {
     match news {
-        News::LaunchesChanged => agent.changed.notify_one(),
+        News::LaunchesChanged => {
+            agent.changed.notify_one();
+            agent.monitors.launches_changed.notify_one();
+        }
         News::Machine(event) => {
             warn!("the kernel reports: {}", event.text);
             let mut events = agent.machine_events.borrow_mut();

@@ -3,14 +3,17 @@
 //! The caller's uid comes from the kernel, and every answer holds that user's records alone.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use firstfault_node::query::{self, Answer, Filter, Question};
+use firstfault_node::tracker::Tracker;
 use firstfault_node::{collector_query, folder};
-use firstfault_record::Record;
+use firstfault_record::{Record, RunningLaunch, StacksAnswer};
 use tokio::time::{Instant, timeout_at};
 
 use super::agent::Agent;
+use super::hangs;
 
 /// The most records in the answer to `Request::Show`, and how long its sender waits for them.
 const MOST_SHOWN: usize = 20;
@@ -30,6 +33,23 @@ pub(super) async fn answer(agent: &Agent, uid: u32, mut question: Question) -> A
         }
     });
     Answer { collector, local }
+}
+
+/// The answer to `Request::Stacks`. Without a collector it holds this node's ranks alone.
+pub(super) async fn stacks(agent: &Rc<Agent>, uid: u32, job: &str) -> Result<StacksAnswer, String> {
+    let (endpoint, settings) = (agent.endpoint(), agent.settings());
+    let of_all = collector_query::stacks(&endpoint, Some(uid), job, settings.cluster.as_deref()).await;
+    // A launch that has only just begun is not yet known to the collector.
+    if of_all.as_ref().is_ok_and(|answer| answer.question > 0) {
+        return of_all;
+    }
+    let mut running = agent.ask_tracker(Tracker::running).await.unwrap_or_default();
+    running.retain(|launch| launch.uid == uid && RunningLaunch::new(&launch.id, &launch.job).is_called(job));
+    let (mut records, deadline) = (Vec::new(), Instant::now() + query::STACKS_TIME);
+    for launch in running.iter().take(MOST_SHOWN) {
+        records.extend(timeout_at(deadline, hangs::stacks_now(agent, launch.key)).await.ok().flatten());
+    }
+    if records.is_empty() { of_all } else { Ok(StacksAnswer { records, ..StacksAnswer::default() }) }
 }
 
 async fn local_parts(agent: &Agent, uid: u32, id: String) -> Vec<Record> {

@@ -153,6 +153,10 @@ impl Caller {
                 let _turn = self.allowance.question.lock().await;
                 Reply::Answer(questions::answer(agent, uid, question).await)
             }
+            Request::Stacks { job } => {
+                let _turn = self.allowance.question.lock().await;
+                Reply::Stacks(questions::stacks(agent, uid, &job).await)
+            }
             Request::List => {
                 let _turn = self.allowance.question.lock().await;
                 Reply::Records(questions::list(agent, uid).await)

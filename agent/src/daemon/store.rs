@@ -129,6 +129,8 @@ pub(super) fn is_foreign(path: &Path) -> bool {
 fn cut_short(mut observer: Observer) -> Observer {
     if !observer.finished {
         (observer.finished, observer.snapshot) = (true, observer.snapshot + 1);
+        // Nobody would withdraw a stall. If it lasts, the next run finds it again.
+        observer.stacks.take_if(|stacks| stacks.stalled);
         for source in observer.sources.iter_mut().filter(|source| source.coverage == Coverage::Full) {
             (source.coverage, source.note) =
                 (Coverage::Partial, Some("the agent stopped during the launch".to_owned()));

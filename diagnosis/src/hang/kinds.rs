@@ -1,8 +1,7 @@
 //! Tells the kinds of hang apart, and claims no more than the stacks show.
 
 use firstfault_record::{
-    Activity, Cause, Confidence, Detail, Evidence, Frame, Origin, Record, Scope, StackGroup, Verdict,
-    hostlist,
+    Activity, Confidence, Detail, Evidence, Frame, Origin, Record, Scope, StackGroup, hostlist,
 };
 
 use super::merge::{Merged, is_collective, latest, merge};
@@ -25,6 +24,8 @@ pub struct Hang {
     pub confidence: Confidence,
     /// On the collector's clock.
     pub since_us: i64,
+    /// The launch is being ended.
+    pub is_over: bool,
     pub summary: String,
     /// The ranks that the others wait for. Empty if all are alike.
     pub culprits: Vec<Origin>,
@@ -84,10 +85,15 @@ impl Census<'_> {
     }
 }
 
-/// Whether this verdict is of a hang that no amount of waiting would end.
-pub fn cannot_go_on(verdict: &Verdict) -> bool {
-    verdict.cause == Cause::Hang
-        && matches!(verdict.detail, Some(Detail::Deadlock | Detail::CollectiveMismatch))
+/// Whether the launch is in a hang that no amount of waiting would end.
+pub fn cannot_go_on(record: &Record) -> bool {
+    find(record)
+        .is_some_and(|hang| matches!(hang.detail, Some(Detail::Deadlock | Detail::CollectiveMismatch)))
+}
+
+/// Whether some node has seen the ranks go on after a stall.
+pub fn has_moved(record: &Record) -> bool {
+    latest(record).iter().any(|(_, stacks)| stacks.moved_us.is_some() || !stacks.stalled)
 }
 
 /// The hang that the launch is in, or was in when it was told to end.
@@ -119,6 +125,7 @@ pub fn find(record: &Record) -> Option<Hang> {
         gaps: gaps(record, &census, &stall, detail.is_none()),
         advice: vec![advice(detail.as_ref()).to_owned()],
         since_us: stall.since_us,
+        is_over: stall.is_over,
         detail,
         confidence,
         culprits,

@@ -1,6 +1,6 @@
 //! The merged stacks of a launch that need not be hung: on request, and before the time limit.
 
-use firstfault_record::{Evidence, Observer, Record, Stacks, StacksReason};
+use firstfault_record::{Evidence, Observer, Record, Stacks};
 
 use super::merge::{latest, merge};
 use super::wording::{Tense, sentence};
@@ -11,6 +11,8 @@ const MOST_FRAMES: usize = 10;
 const MOST_GROUPS_CITED: usize = 3;
 /// Looks are some seconds apart, so progress this recent counts as current.
 const RECENT_US: i64 = 30_000_000;
+/// Schedulers enforce a limit up to a minute late, and then give the job a minute to end.
+const SHORTLY_US: i64 = 180_000_000;
 
 /// What `firstfault show --stacks` prints for one launch, from the answers to `question` or a later
 /// one. Every word from the job is escaped. `None` if no rank has been described.
@@ -53,7 +55,10 @@ pub fn listing(record: &Record, question: i64) -> Option<String> {
 /// Where the ranks were shortly before the time limit, and whether they were still moving.
 pub fn before_time_limit(record: &Record) -> Vec<Evidence> {
     let mut nodes = latest(record);
-    nodes.retain(|(_, stacks)| stacks.reason == StacksReason::TimeLimit);
+    // The limit may have been raised after they were taken.
+    let is_recent =
+        |node: &Observer, at_us: i64| node.at_us.is_none_or(|end| end.saturating_sub(at_us) < SHORTLY_US);
+    nodes.retain(|(node, stacks)| !stacks.groups.is_empty() && is_recent(node, stacks.at_us));
     let at_us = nodes.iter().map(|(node, stacks)| node.common_time(stacks.at_us)).min();
     let merged = merge(&nodes);
     let largest = merged.iter().skip(MOST_GROUPS_CITED - 1).max_by_key(|group| group.ranks.len());

@@ -9,7 +9,7 @@ mod tests;
 mod tree;
 mod wording;
 
-pub use kinds::{Hang, cannot_go_on, find, in_finalize};
+pub use kinds::{Hang, cannot_go_on, find, has_moved, in_finalize};
 pub use listing::{before_time_limit, listing};
 pub use merge::place;
 pub use tree::{Branch, tree};

@@ -56,6 +56,8 @@ pub struct Monitor {
     progress_us: Option<i64>,
     /// The confirmed stall.
     stall: Option<Stacks>,
+    /// The latest stacks that were asked for, until something moves.
+    unmoved: Option<Stacks>,
 }
 
 /// Keeps scouting cheap for a job that is seldom in MPI: unwinding takes a child, and milliseconds.
@@ -85,6 +87,7 @@ impl Monitor {
             scouting: Scouting::default(),
             progress_us: None,
             stall: None,
+            unmoved: None,
         }
     }
 
@@ -102,7 +105,20 @@ impl Monitor {
     /// Another node has stalled. Gives what there is to say at once.
     pub fn involve(&mut self) -> Stacks {
         self.progress.iter_mut().for_each(Progress::involve);
-        self.stall.clone().unwrap_or_else(|| self.report(StacksReason::Stall, Vec::new()))
+        // A stall is checked every second, so it holds now.
+        let stall = self.stall.clone().map(|stall| Stacks { at_us: self.clock.now(), ..stall });
+        let Stacks { groups, notes, .. } = self.unmoved.clone().unwrap_or_default();
+        stall.unwrap_or_else(|| Stacks { groups, notes, ..self.report(StacksReason::Stall, Vec::new()) })
+    }
+
+    /// Whether every rank is being watched, and some wait in calls that have not returned since.
+    pub fn is_waiting(&self) -> bool {
+        self.in_flight.is_some() && self.has_waiters()
+    }
+
+    /// The present, on the clock of the stacks' times.
+    pub fn now_us(&self) -> i64 {
+        self.clock.now()
     }
 
     /// Gives stacks when a stall begins, and again when it is over.
@@ -142,8 +158,13 @@ impl Monitor {
         }
         let patience = if reason == StacksReason::Request { HASTE } else { PATIENCE };
         let found = self.find(&pids(ranks), patience, true);
-        let stacks = self.report(reason, self.describe(ranks, &found));
+        let mut stacks = self.report(reason, self.describe(ranks, &found));
+        // Nothing has moved during a stall, and a hasty look must not blur what is known of it.
+        if let Some(stall) = self.stall.as_ref().filter(|stall| stacks.notes.len() > stall.notes.len()) {
+            (stacks.groups, stacks.notes) = (stall.groups.clone(), stall.notes.clone());
+        }
         self.stall = self.stall.take().map(|_| stacks.clone());
+        self.unmoved = self.is_waiting().then(|| stacks.clone());
         stacks
     }
 
@@ -178,6 +199,7 @@ impl Monitor {
 
     fn forget(&mut self, ranks: &[RunningRank]) {
         self.watched.clear();
+        self.unmoved = None;
         (self.ranks, self.has_new_waiter, self.in_flight) = (ranks.to_vec(), false, None);
     }
 

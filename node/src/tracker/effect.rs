@@ -183,6 +183,13 @@ pub enum Notice {
         part: Box<Part>,
         launcher: Option<u32>,
     },
+    /// A launch makes no progress, as all its nodes' parts show. `launcher` is as for `Stuck`.
+    Hung {
+        record: Box<Record>,
+        launcher: Option<u32>,
+    },
+    /// That launch has gone on.
+    Moving,
     /// A launch has failed, and the script has gone on.
     WentOn(Box<Part>),
     /// The command's own record, or that of the launch that failed it. A prefix further in may have `reported` it.

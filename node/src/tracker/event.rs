@@ -1,7 +1,7 @@
 //! All that the tracker can be told. Times are on the tracker's own clock, in microseconds.
 
 use firstfault_config::Settings;
-use firstfault_record::{Crash, MachineEvent, MemoryUse, Observer, Output, SchedulerEnd, Warning};
+use firstfault_record::{Crash, MachineEvent, MemoryUse, Observer, Output, SchedulerEnd, Stacks, Warning};
 
 use crate::identity::{Identity, Step};
 use crate::output_file::OutputFile;
@@ -119,6 +119,17 @@ pub enum Event {
         pid: u32,
         status: i32,
         peak_rss_bytes: u64,
+    },
+
+    /// Where a launch's ranks are. `sent_us` is the present on the clock of the stacks' own times.
+    Stacks {
+        launch: u64,
+        stacks: Box<Stacks>,
+        sent_us: i64,
+    },
+    /// A launch's ranks are waiting, and its output may say why.
+    OutputWanted {
+        launch: u64,
     },
 
     /// The launch with this id has failed, as another node or a per-rank prefix has seen.

@@ -5,7 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use firstfault_record::{Job, JobOutcome, MachineEvent, Observer, OomKill, SchedulerEnd, Stop, Warning};
+use firstfault_record::{
+    Job, JobOutcome, MachineEvent, Observer, OomKill, SchedulerEnd, Stacks, Stop, Warning,
+};
 
 use super::tree::{End, Tree};
 use crate::clock::SECOND;
@@ -167,6 +169,7 @@ pub(super) struct Launch {
     /// Another node's warning has been passed on.
     pub is_warned: bool,
     pub left_running: Vec<String>,
+    pub stacks: Option<Stacks>,
 }
 
 impl Launch {

@@ -5,7 +5,7 @@ use super::failure::{self, is_stray_step};
 use super::launch::{Health, Launch, Link, Name, Phase, Report};
 use super::state::{Scope, State};
 use super::tree::Tree;
-use super::{finalize, prefixes, publishing, questions, sampling, scripts, unwinding};
+use super::{finalize, prefixes, publishing, questions, sampling, scripts, stacks, unwinding};
 use crate::clock::{MILLISECOND, SECOND};
 
 /// Lets the kernel's log, and ranks that start late, catch up with a launch's last death.
@@ -208,7 +208,8 @@ fn publish_news(state: &mut State, key: u64) -> i64 {
     let launch = state
         .launches
         .get(&key)
-        .filter(|launch| launch.has_failed() && launch.published.is_stale && !launch.has_ended());
+        .filter(|launch| launch.has_failed() || stacks::is_under_suspicion(launch, state.now))
+        .filter(|launch| launch.published.is_stale && !launch.has_ended());
     match launch.map(|launch| {
         (launch.published.next_us, launch.published.count == 0 && launch.phase == Phase::Running)
     }) {
@@ -231,7 +232,10 @@ fn linger(state: &mut State, key: u64, since_us: i64) -> i64 {
         if scripts::went_wrong(&state.launches[&key]) { scripts::follow(state, key) } else { i64::MAX };
     let launch = &state.launches[&key];
     let is_new = launch.published.is_stale && (launch.has_failed() || launch.published.id.is_some());
-    if let Some(part) = is_new.then(|| publishing::store(state, key)).flatten() {
+    if is_new && stacks::was_only_looked_at(launch, state.now) {
+        state.announce(News::Close(publishing::name(state, key, launch)));
+        state.launches.entry(key).and_modify(|launch| launch.published.is_stale = false);
+    } else if let Some(part) = is_new.then(|| publishing::store(state, key)).flatten() {
         state.announce(News::Close(part.name.clone()));
         // The copy in the user's home is brought up to date too.
         if part.failed && state.launches[&key].report == Report::Given {

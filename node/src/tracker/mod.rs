@@ -25,17 +25,19 @@ mod questions;
 mod sampling;
 mod scripts;
 mod signals;
+mod stacks;
 mod state;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod unwinding;
 
-use firstfault_record::{Clock, Job, Scheduler, Source};
+use firstfault_record::{Clock, Record, Scheduler, Source};
 
 pub use self::effect::{Effect, News, Notice, Part, Question, Read, Task, Wait};
 pub use self::event::{Answer, Death, Event, FromPrefix, ProcessSize, Reading};
 use self::pace::Pace;
+pub use self::stacks::Running;
 use self::state::State;
 pub use self::state::{Scope, Setup};
 use crate::probes::coverage::Losses;
@@ -54,18 +56,6 @@ pub struct Overview {
     pub unwarned: Vec<String>,
     pub jobs_seen: u64,
     pub scheduler: Option<Scheduler>,
-}
-
-/// A launch that has ranks or its launcher on this node now.
-#[derive(Clone, Debug)]
-pub struct Running {
-    pub id: String,
-    pub uid: u32,
-    pub job: Job,
-    /// The connected prefix that speaks for it.
-    pub prefix: Option<u64>,
-    /// Each live rank's number, the process that speaks for it, and whether that has MPI loaded.
-    pub ranks: Vec<(Option<u32>, u32, bool)>,
 }
 
 impl Tracker {
@@ -119,6 +109,8 @@ impl Tracker {
                 processes::on_child_ended(state, pid, status, peak_rss_bytes);
                 state.launches.values_mut().for_each(|launch| launch.closed_us = Some(now));
             }
+            Event::Stacks { launch, stacks, sent_us } => stacks::on_stacks(state, launch, *stacks, sent_us),
+            Event::OutputWanted { launch } => questions::ask_for_output(state, launch),
             Event::FailedElsewhere(id) => failure::on_failed_elsewhere(state, &id),
             Event::WarnedElsewhere(id, warning) => prefixes::on_warned_elsewhere(state, &id, warning),
             Event::CollectorClock { offset_us, error_us } => {
@@ -175,26 +167,20 @@ impl Tracker {
         overview
     }
 
+    /// The launches that this node can be asked about.
     pub fn running(&self) -> Vec<Running> {
-        let state = &self.0;
-        let running = state
-            .launches
-            .iter()
-            .filter(|&(&key, launch)| launch.is_open() && publishing::has_a_say(state, key));
-        let describe = |(&key, launch): (&u64, &launch::Launch)| {
-            let ranks = launch.ranks().filter(|tree| tree.is_running());
-            let ranks = ranks
-                .map(|tree| (tree.rank.map(|id| id.rank), tree.principal(), tree.has_program()))
-                .collect();
-            Running {
-                id: launch.id().to_owned(),
-                uid: launch.uid,
-                job: launch.job.clone(),
-                prefix: state.prefix_over(key),
-                ranks,
-            }
-        };
-        running.map(describe).collect()
+        let keys = self.0.launches.keys().filter(|&&key| publishing::has_a_say(&self.0, key));
+        keys.filter_map(|&key| stacks::describe(&self.0, key)).collect()
+    }
+
+    /// `None` once it has ended.
+    pub fn running_launch(&self, key: u64) -> Option<Running> {
+        stacks::describe(&self.0, key)
+    }
+
+    /// This node's part of a launch's record as it stands, with no verdict yet.
+    pub fn so_far(&self, key: u64) -> Option<Record> {
+        Some(publishing::record(&self.0, key, self.0.launches.get(&key)?))
     }
 
     pub fn sources(&self) -> Vec<Source> {

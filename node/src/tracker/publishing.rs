@@ -44,6 +44,21 @@ pub(super) fn store(state: &mut State, key: u64) -> Option<Box<Part>> {
 pub(super) fn part(state: &mut State, key: u64) -> Option<Box<Part>> {
     state.launches.get_mut(&key)?.published.count += 1;
     let launch = &state.launches[&key];
+    let record = record(state, key, launch);
+    Some(Box::new(Part {
+        name: name(state, key, launch),
+        uid: launch.uid,
+        failed: launch.has_failed(),
+        record,
+    }))
+}
+
+/// The name of a launch's part on the disk.
+pub(super) fn name(state: &State, key: u64, launch: &Launch) -> String {
+    format!("{}.{}.{key}", launch.id(), state.began_us)
+}
+
+pub(super) fn record(state: &State, key: u64, launch: &Launch) -> Record {
     let own = observer(state, key, launch);
     // The output is the user's claim, so it does not go under the agent's name.
     let of_output = launch.output.found().map(|output| Observer {
@@ -56,9 +71,7 @@ pub(super) fn part(state: &mut State, key: u64) -> Option<Box<Part>> {
         ..Observer::default()
     });
     let of_prefix = prefixs_observer(state, launch, own.at_us);
-    let record = Record::new(launch.id(), [own].into_iter().chain(of_output).chain(of_prefix));
-    let name = format!("{}.{}.{key}", record.id, state.began_us);
-    Some(Box::new(Part { name, uid: launch.uid, failed: launch.has_failed(), record }))
+    Record::new(launch.id(), [own].into_iter().chain(of_output).chain(of_prefix))
 }
 
 fn observer(state: &State, key: u64, launch: &Launch) -> Observer {
@@ -106,6 +119,7 @@ fn observer(state: &State, key: u64, launch: &Launch) -> Observer {
         machine_events: launch.machine_events.clone(),
         warnings: launch.warnings.clone(),
         left_running: launch.left_running.clone(),
+        stacks: launch.stacks.clone(),
         ..Observer::default()
     }
 }

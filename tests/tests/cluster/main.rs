@@ -34,6 +34,7 @@ mod delivery;
 mod endings;
 mod endpoint;
 mod first_fault;
+mod hangs;
 mod job_shapes;
 mod launches;
 mod login_node;

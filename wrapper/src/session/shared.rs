@@ -12,6 +12,10 @@ pub enum Notice {
     Warning(String),
     /// A rank failed some seconds ago, and its launcher is still running. That is the command, unless its pid is given.
     Stuck { record: Box<Record>, launcher: Option<u32> },
+    /// A launch makes no progress. `launcher` is as for `Stuck`.
+    Hung { record: Box<Record>, launcher: Option<u32> },
+    /// That launch has gone on.
+    Moving,
     /// A launch has failed, and the script goes on.
     WentOn(Box<Record>),
 }

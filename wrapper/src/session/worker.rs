@@ -174,6 +174,8 @@ impl Worker {
             Reply::Warning { host, warning } => self.warn(&host, &warning),
             Reply::SoFar(record) => self.report_stuck(*record, None),
             Reply::Stuck { record, launcher } => self.report_stuck(*record, launcher),
+            Reply::Hung { record, launcher } => (self.on_notice)(Notice::Hung { record, launcher }),
+            Reply::Moving => (self.on_notice)(Notice::Moving),
             Reply::WentOn(record) => self.report_outlived(*record, with_agent),
             Reply::Final(record) | Reply::FinalAndReported(record) => {
                 let _ = self
@@ -209,7 +211,7 @@ impl Worker {
         let verdict = &record.verdict;
         // A job that its scheduler is ending needs no telling, and may be writing a checkpoint.
         let is_being_ended = matches!(verdict.cause, Cause::Cancelled | Cause::TimeLimit | Cause::Preempted);
-        let is_open = matches!(verdict.cause, Cause::None | Cause::Unknown)
+        let is_open = matches!(verdict.cause, Cause::None | Cause::Unknown | Cause::Hang)
             || (verdict.cause == Cause::NodeFailure && verdict.confidence == Confidence::Possible);
         if !is_being_ended
             && !is_open

@@ -3,3 +3,4 @@
 mod node;
 mod races;
 mod scripts;
+mod stacks;

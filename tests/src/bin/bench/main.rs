@@ -13,6 +13,7 @@ mod report;
 mod simulation;
 mod site;
 mod slowdown;
+mod stacks;
 mod table;
 mod verdict;
 
@@ -53,6 +54,8 @@ enum Benchmark {
     Report,
     /// Hundreds of nodes reporting one failure at once
     Burst,
+    /// Merging the stacks of thousands of ranks
+    Stacks,
     /// The collector's rate of reports
     Collector,
     /// The collector's pages with a million records
@@ -79,6 +82,7 @@ fn main() {
             Benchmark::Verdict => verdict::of_two_sizes(&Site::start()),
             Benchmark::Report => report::delay(),
             Benchmark::Burst => burst::of_two_sizes(),
+            Benchmark::Stacks => stacks::of_two_sizes(),
             Benchmark::Collector => collector::reports(),
             Benchmark::Pages => collector::pages(),
             Benchmark::Usage => collector::usage(),

@@ -91,7 +91,7 @@ static HEALTHY: Fault = own("ok", Cause::None);
 const HEALTHY_JOBS: usize = 50;
 
 /// The part that CI runs: each scheduler and launcher, and the faults that the cluster tests lack.
-const QUICK: [&str; 22] = [
+const QUICK: [&str; 23] = [
     "slurm/ompi4/abort",
     "slurm/ompi4/cancel",
     "slurm/ompi4/no-finalize",
@@ -103,6 +103,7 @@ const QUICK: [&str; 22] = [
     "slurm/srun-pmix/no-library",
     "slurm/srun-pmix/preempt",
     "slurm/srun-pmi2/fpe",
+    "slurm/srun-pmix/stall-mismatch",
     "sge/ompi4/h_vmem",
     "sge/ompi4/cancel",
     "sge/hydra/segv",
