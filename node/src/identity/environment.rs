@@ -38,8 +38,13 @@ impl Environment {
         self.0.is_empty()
     }
 
+    /// The variables' names, in their order.
+    pub(super) fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.split(|&byte| byte == 0).filter_map(|entry| Some(&entry[..memchr::memchr(b'=', entry)?]))
+    }
+
     /// Where a variable's value starts.
-    pub(super) fn position(&self, name: &str) -> Option<usize> {
+    fn position(&self, name: &str) -> Option<usize> {
         let is_named = |&at: &usize| {
             self.0[at..].strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"="))
         };

@@ -98,7 +98,7 @@ pub(super) fn step(environment: &Environment, job: String, number: u32, wants_ho
 }
 
 /// Whether a job's script has the array variables of the job that submitted it. slurmstepd adds a
-/// job's own after those of the submitting shell, and overwrites or leaves inherited ones in place.
+/// job's own, side by side, after those of the submitting shell, and leaves inherited ones in place.
 fn inherits_array(clues: &Clues, id: &str) -> bool {
     let (environment, name) = (clues.environment, "SLURM_ARRAY_JOB_ID");
     let Some(array) = environment.number::<u32>(name).filter(|array| array.to_string() != id) else {
@@ -108,10 +108,12 @@ fn inherits_array(clues: &Clues, id: &str) -> bool {
         .and_then(|inherited| inherited.jobs?.first()?.parse::<u32>().ok());
     // A shell puts its variables in an order of its own when it hands over to a program.
     let is_as_started = clues.name == "slurm_script" || clues.name.ends_with("sh");
-    let comes_early = || {
-        ["_", "SHLVL", "PATH"].iter().any(|users| environment.position(users) > environment.position(name))
+    let is_out_of_place = || {
+        let later: Vec<&[u8]> = environment.names().skip_while(|other| *other != name.as_bytes()).collect();
+        let is_users = |other: &&[u8]| matches!(*other, b"_" | b"SHLVL" | b"PATH");
+        later.iter().any(is_users) || later.get(1).is_some_and(|next| *next != b"SLURM_ARRAY_TASK_ID")
     };
-    submitter.map_or_else(|| is_as_started && comes_early(), |submitter| array <= submitter)
+    submitter.map_or_else(|| is_as_started && is_out_of_place(), |submitter| array <= submitter)
 }
 
 pub(super) fn recognise(clues: &Clues) -> Option<Membership> {
@@ -254,6 +256,7 @@ mod tests {
             [task(&format!("PATH=/bin {array}")), task(&format!("{array} PATH=/bin"))],
             [Some(7), None]
         );
+        assert_eq!(task("SLURM_ARRAY_TASK_ID=7 PATH=/bin SLURM_ARRAY_JOB_ID=47 SLURM_JOB_NAME=x"), None);
         assert_eq!(
             [task(&format!("{array} PATH=/bin {tag}:40")), task(&format!("{array} {tag}:54"))],
             [Some(7), None]
