@@ -91,7 +91,9 @@ impl OutputProbe {
             // `srun: error: ...` has the shape of any program's error too.
             let is_anothers = |other: &Finding| {
                 let span = other.offset..other.offset + u64::from(other.length);
-                other.stream == finding.stream && span.contains(&finding.offset) && other.voice != Voice::Process
+                other.stream == finding.stream
+                    && span.contains(&finding.offset)
+                    && other.voice != Voice::Process
             };
             let is_programs = finding.voice == Voice::Process
                 && finding.wording != Wording::LastLine

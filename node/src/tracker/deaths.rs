@@ -2,7 +2,7 @@
 
 use super::effect::Read;
 use super::event::Death;
-use super::launch::{Launch, Name};
+use super::launch::{FailedCommand, Launch, Name};
 use super::process::{Place, Process, Role};
 use super::state::State;
 use super::tree::{End, Tree, shell_code};
@@ -94,9 +94,13 @@ fn on_death(state: &mut State, pid: u32, process: Process) {
 
 /// Remembers a script's latest failed command, which can be why the script fails after a launch has.
 fn note_own_error(launch: &mut Launch, process: &Process) {
-    if let Some((Some(status @ 1..), _)) = process.end {
-        let error = (process.execed_us.unwrap_or(process.started_us), shell_code(status));
-        launch.launches.own_error = launch.launches.own_error.max(Some(error));
+    let began_us = process.execed_us.unwrap_or(process.started_us);
+    if let Some((Some(status @ 1..), ended_us)) = process.end
+        && launch.launches.own_error.as_ref().is_none_or(|known| known.began_us <= began_us)
+    {
+        let command = process.command.as_deref().cloned().unwrap_or_default();
+        launch.launches.own_error =
+            Some(FailedCommand { command, began_us, ended_us, code: shell_code(status) });
     }
 }
 

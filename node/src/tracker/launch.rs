@@ -9,6 +9,7 @@ use firstfault_record::{
     Job, JobOutcome, MachineEvent, Observer, OomKill, SchedulerEnd, Stacks, Stop, Warning,
 };
 
+use super::process::Command;
 use super::tree::{End, Tree};
 use crate::clock::SECOND;
 use crate::identity::{Identity, Step};
@@ -90,13 +91,21 @@ pub(super) enum Report {
     Given,
 }
 
+pub(super) struct FailedCommand {
+    pub command: Command,
+    pub began_us: i64,
+    pub ended_us: i64,
+    /// Its `$?`.
+    pub code: i32,
+}
+
 /// What a script's launches have been like, in the same space however many there were.
 #[derive(Default)]
 pub(super) struct Launches {
     /// The key of the one that started last.
     pub latest: Option<u64>,
-    /// When the script's latest failed command that is no launcher began, and its `$?`.
-    pub own_error: Option<(i64, i32)>,
+    /// The script's latest failed command that is no launcher.
+    pub own_error: Option<FailedCommand>,
     /// The launch that made the script fail.
     pub culprit: Option<u64>,
 }
@@ -285,6 +294,13 @@ impl Launch {
 
     pub(super) fn command_failed(&self) -> bool {
         self.exit_code().is_some_and(|code| code != 0)
+    }
+
+    /// The command whose exit code a failed script has passed on, or that it gave up after at once.
+    pub(super) fn fatal_command(&self) -> Option<&Command> {
+        let (error, ended_us) = (self.launches.own_error.as_ref()?, self.command_ended_us()?);
+        let is_fatal = self.exit_code() == Some(error.code) || ended_us - error.ended_us < SECOND;
+        (self.is_script() && self.command_failed() && is_fatal).then_some(&error.command)
     }
 
     /// When its command ended. A prefix that is killed cannot say, and its command may be killed with it.

@@ -168,8 +168,10 @@ pub(super) fn name_step(state: &mut State, key: u64, step: &Step) {
     if launch.job.id.is_none() {
         (launch.job.scheduler, launch.job.id) = (Some(Scheduler::Slurm), Some(step.job.clone()));
     }
-    let is_tasks = |other: u64, launch: &Launch| other != key && launch.is_open() && is_step(launch, uid, step);
-    let tasks = state.launches.iter().find(|&(&other, launch)| is_tasks(other, launch)).map(|(&tasks, _)| tasks);
+    let is_tasks =
+        |other: u64, launch: &Launch| other != key && launch.is_open() && is_step(launch, uid, step);
+    let tasks =
+        state.launches.iter().find(|&(&other, launch)| is_tasks(other, launch)).map(|(&tasks, _)| tasks);
     match (tasks, step_id(uid, step)) {
         (Some(tasks), _) if is_unnamed => _ = absorb(state, key, tasks),
         (None, Some(id)) if is_unnamed => _ = rename(state, key, Name::Step(step.number), id),

@@ -2,7 +2,7 @@
 
 use super::effect::News;
 use super::launch::{Launch, Name};
-use super::process::{Place, Process, Role};
+use super::process::{Command, Place, Process, Role};
 use super::state::State;
 use super::tree::Tree;
 use super::{mappings, naming};
@@ -51,6 +51,11 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
             && (tree.outputs.is_empty() || pid == tree.principal())
         {
             tree.outputs.clone_from(&identity.outputs);
+        }
+        if tree.is_script {
+            let application = Some(identity.script.unwrap_or(identity.name));
+            let command = Command { application, outputs: identity.outputs };
+            state.table.processes.entry(pid).and_modify(|process| process.command = Some(command.into()));
         }
         mappings::notice_mpi(state, pid);
         mappings::read(state, pid);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::identity::{Identity, Membership};
+use crate::output_file::OutputFile;
 use crate::probes::signals::Received;
 use crate::unwind::{Mapping, Mappings, Root};
 
@@ -43,6 +44,14 @@ pub(super) enum Role {
     Started { uid: Option<u32> },
 }
 
+/// One of a script's commands that is no launcher.
+#[derive(Clone, Default)]
+pub(super) struct Command {
+    /// The program, or the script that it interprets.
+    pub application: Option<String>,
+    pub outputs: Vec<OutputFile>,
+}
+
 #[derive(Default)]
 pub(super) struct Process {
     /// Tells this process from a later one with its pid.
@@ -51,6 +60,7 @@ pub(super) struct Process {
     pub name: Option<String>,
     pub place: Option<Place>,
     pub role: Role,
+    pub command: Option<Box<Command>>,
     pub started_us: i64,
     /// When it began to run a program of its own, and not a copy of its parent.
     pub execed_us: Option<i64>,

@@ -138,7 +138,12 @@ fn describe(launch: &Launch, now: i64) -> record::Launch {
         step: step.map(|step| format!("{}.{}", step.job, step.number)),
         hosts: step.map(|step| step.hosts.clone()).unwrap_or_default(),
         cores: step.and_then(|step| step.cores),
-        program: speakers.find_map(|tree| tree.application(now)).filter(|name| !name.is_empty()),
+        program: launch
+            .fatal_command()
+            .and_then(|command| command.application.clone())
+            .filter(|_| is_script)
+            .or_else(|| speakers.find_map(|tree| tree.application(now)))
+            .filter(|name| !name.is_empty()),
         job_outcome: launch.outcome.clone(),
         directory: launch
             .home

@@ -41,7 +41,8 @@ pub(super) fn ask_for_output(state: &mut State, key: u64) {
         && launch.prefix.as_ref().is_some_and(|prefix| prefix.link != Link::Gone || has_finished(prefix));
     let mut files: Vec<OutputFile> =
         launch.output.streams.iter().filter(|_| !prefix_reads).cloned().collect();
-    for file in launch.output.opened().iter().cloned().chain(ranks_files(launch, state.now)) {
+    let redirected = launch.fatal_command().into_iter().flat_map(|command| &command.outputs);
+    for file in redirected.chain(launch.output.opened()).cloned().chain(ranks_files(launch, state.now)) {
         let is_stream = launch.output.streams.iter().any(|stream| stream.path == file.path);
         if !is_stream && files.len() < MOST_FILES && files.iter().all(|known| known.path != file.path) {
             files.push(file);

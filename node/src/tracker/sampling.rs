@@ -9,6 +9,7 @@ use super::event::ProcessSize;
 use super::launch::Launch;
 use super::state::State;
 use super::{mappings, publishing};
+use crate::identity::launchers;
 use crate::probes::coverage::Lapse;
 use crate::probes::memory::held;
 use crate::probes::shm::Moment;
@@ -26,10 +27,14 @@ pub(super) fn sample(state: &mut State, key: u64) -> i64 {
         return next_us;
     }
     let (cgroup, is_young) = (launch.memory.measured.clone(), launch.memory.is_young(now));
-    let launcher = launch
-        .script()
-        .filter(|tree| is_young && tree.is_running() && !launch.is_script())
-        .map(|tree| tree.root);
+    // With `mpirun --output-filename`, the launcher or its daemon on each node writes the ranks' files.
+    let daemon = || {
+        let parent = state.table.processes.get(&launch.ranks().find(|tree| tree.is_running())?.root)?.parent;
+        state.table.name_of(parent).is_some_and(launchers::is_parent_of_ranks).then_some(parent)
+    };
+    let launcher =
+        launch.script().filter(|tree| tree.is_running() && !launch.is_script()).map(|tree| tree.root);
+    let launcher = launcher.or_else(daemon).filter(|_| is_young);
     if !launch.shm.has_other_mounts {
         state.read(key, Read::Shm { at_fault: false });
     } else if !std::mem::replace(&mut launch.shm.is_reading, true) {

@@ -42,8 +42,11 @@ fn explains(key: u64, launch: &Launch, script: &Launch, now: i64) -> bool {
         return ended_us > stopped_us - ONE_STOP_US;
     }
     let code = script.exit_code();
-    let has_own_error =
-        script.launches.own_error.is_some_and(|(began_us, own)| began_us > ended_us && Some(own) == code);
+    let has_own_error = script
+        .launches
+        .own_error
+        .as_ref()
+        .is_some_and(|own| own.began_us > ended_us && Some(own.code) == code);
     let is_latest = script.launches.latest.is_none_or(|latest| latest == key);
     let (is_same_code, is_soon) = (launch.exit_code() == code, script_ended_us - ended_us < SOON_US);
     // Nearly everything fails with 1, so that code alone ties nothing together.

@@ -124,6 +124,24 @@ fn a_script_that_fails_by_itself_has_a_record_of_its_own(cluster: &Cluster, pref
     assert_eq!(got, (&LaunchKind::Script, &Cause::ApplicationError, Some(4)), "{}", record.verdict.summary);
 }
 
+#[test]
+fn the_reason_is_found_in_a_file_that_a_scripts_own_command_or_a_remote_daemon_wrote() {
+    let cluster = shared_cluster!();
+    let fail = "sleep 1; echo ERROR: the mesh has no cells >&2; exit 3";
+    let scripts = [
+        format!("bash -c '{fail}' >mesh.log 2>&1 || exit 1"),
+        format!(
+            "{} --output-filename logs bash -c '((OMPI_COMM_WORLD_RANK != 4)) && exec sleep 200; {fail}' &>/dev/null",
+            Launcher::OpenMpi4.command()
+        ),
+    ];
+    for job in scripts.map(|script| Prefix::Nowhere.submit(&cluster, &script)) {
+        job.wait();
+        let has_reason = |record: &Record| facts(record).contains("the mesh has no cells");
+        eventually("the reason", || job.records().pop().filter(has_reason));
+    }
+}
+
 fn a_task_prolog_and_epilog_are_no_ranks(cluster: &Cluster, prefix: Prefix) {
     let rank = guilty_rank(0..6);
     let lines = format!(
