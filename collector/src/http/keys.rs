@@ -23,7 +23,6 @@ pub fn feed_key(setup: &Setup) -> String {
 }
 
 /// Opens the record `id` and nothing else.
-#[allow(dead_code, reason = "for the link to one record")]
 pub fn record_key(setup: &Setup, id: &str) -> String {
     sign(setup, &format!("record {id}"))
 }

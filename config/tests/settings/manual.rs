@@ -33,9 +33,6 @@ fn every_example_loads() {
     for example in examples {
         Settings::read(&example).unwrap();
     }
-    for block in MANUAL.split("```yaml\n").skip(1) {
-        parse(block.split("```").next().unwrap()).unwrap();
-    }
 }
 
 #[test]

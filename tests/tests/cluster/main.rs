@@ -39,6 +39,7 @@ mod job_shapes;
 mod launches;
 mod login_node;
 mod mail;
+mod manual;
 mod memory;
 mod recovery;
 mod retries;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use firstfault_tests::{binaries, cannot_run, repository, stdout_of};
+use firstfault_tests::{Page, binaries, cannot_run, repository, stdout_of};
 
 /// Holds the packages of version 1 and, to upgrade to, of version 2.
 static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -68,4 +68,12 @@ fn the_playbook_installs_a_collector_and_changes_nothing_the_second_time() {
 #[test]
 fn the_lsf_hook_prefixes_a_job_script_and_keeps_its_options_arguments_and_exit_code() {
     check("lsf.sh", &[]);
+}
+
+#[test]
+fn the_admins_guide_sets_up_a_cluster_over_tls_as_printed() {
+    let commands = ["docs/admin-guide.md", "docs/api.md"].map(|path| Page::read(path).commands().concat());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, commands.concat().replace("\\\n", "")).unwrap();
+    check("manual.sh", &[file.path().to_str().unwrap()]);
 }
