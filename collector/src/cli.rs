@@ -35,7 +35,8 @@ enum Action {
     ///
     /// The files go beside the settings file. Nothing that exists is replaced.
     Init {
-        /// The names or addresses by which this machine is reached. Nodes use the first [default: its host name]
+        /// The names or addresses by which this machine is reached. Nodes use the first [default: that in
+        /// endpoint.url, else its host name]
         names: Vec<String>,
     },
     /// Check the settings and the files that they name, and change nothing

@@ -8,12 +8,13 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
-use firstfault_config::{DEFAULT_FILE, Settings};
+use firstfault_config::{DEFAULT_FILE, Settings, loopback_port};
 use nix::unistd::{Group, geteuid, gethostname};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
+use reqwest::Url;
 use serde_json::json;
 use time::{Duration, OffsetDateTime};
 
@@ -36,7 +37,11 @@ pub fn run(config: Option<&Path>, mut names: Vec<String>) -> Result<()> {
     let file = absolute(Settings::locate(config).unwrap_or_else(|| DEFAULT_FILE.into()))?;
     let settings = if file.try_exists()? { Settings::read(&file)? } else { Settings::default() };
     if names.is_empty() {
-        names.push(gethostname()?.to_string_lossy().into_owned());
+        // A new certificate must still fit the name that the nodes use.
+        let url = settings.endpoint.url.as_deref().filter(|url| loopback_port(url).is_none());
+        let known =
+            url.and_then(|url| Some(Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).to_owned()));
+        names.push(known.unwrap_or(gethostname()?.to_string_lossy().into_owned()));
     }
     for name in &names {
         let is_name = rustls::pki_types::ServerName::try_from(name.as_str()).is_ok();

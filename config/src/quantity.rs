@@ -130,7 +130,8 @@ impl<T> de::Visitor<'_> for Written<T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        self.0(text).map_err(E::custom)
+        // Text from a web page has a no-break space before the unit.
+        self.0(&text.replace(char::is_whitespace, " ")).map_err(E::custom)
     }
 }
 

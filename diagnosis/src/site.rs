@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use firstfault_record::{Cause, Detail, Owner, SiteAdvice, Speaker, Weight};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::patterns::{Expression, Pattern, row};
 
@@ -11,8 +11,10 @@ use crate::patterns::{Expression, Pattern, row};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "the keys `messages:` and `advice:`")]
 pub struct Site {
+    #[serde(deserialize_with = "or_default")]
     pub messages: Vec<Message>,
     /// A further next step for a cause, a detail or a pattern (`system.name`), or under [`Site::ANY_CAUSE`] for every failure.
+    #[serde(deserialize_with = "or_default")]
     pub advice: BTreeMap<String, String>,
 }
 
@@ -33,6 +35,11 @@ pub struct Message {
     pub advice: Option<String>,
     #[serde(default)]
     pub owner: Owner,
+}
+
+/// Tools that rewrite YAML spell an empty section `null`.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(section: D) -> Result<T, D::Error> {
+    Option::deserialize(section).map(Option::unwrap_or_default)
 }
 
 fn error() -> Weight {

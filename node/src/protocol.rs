@@ -57,13 +57,6 @@ pub enum Request {
 
     /// A question about the caller's stored records.
     Ask(Question),
-    /// `List` and `Show` are how a prefix of release 0.1.0 asks.
-    List,
-    /// The records of a job, or with this id. `known` are ids that the caller has an incomplete copy of.
-    Show {
-        name: String,
-        known: Vec<String>,
-    },
     /// Where the ranks of the caller's running job are.
     Stacks {
         job: String,
@@ -101,7 +94,6 @@ pub enum Reply {
     /// The same, where a prefix further in has printed the report.
     FinalAndReported(Box<Record>),
     Answer(Answer),
-    Records(Vec<Record>),
     /// The stacks, or why the job's nodes could not be asked.
     Stacks(Result<StacksAnswer, String>),
     Status(Box<Status>),

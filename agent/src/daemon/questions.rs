@@ -2,22 +2,19 @@
 //!
 //! The caller's uid comes from the kernel, and every answer holds that user's records alone.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
+use firstfault_node::collector_query;
 use firstfault_node::query::{self, Answer, Filter, Question};
 use firstfault_node::tracker::Tracker;
-use firstfault_node::{collector_query, folder};
 use firstfault_record::{Record, RunningLaunch, StacksAnswer};
 use tokio::time::{Instant, timeout_at};
 
 use super::agent::Agent;
 use super::hangs;
 
-/// The most records in the answer to `Request::Show`, and how long its sender waits for them.
+/// The most launches whose stacks are taken for one question.
 const MOST_SHOWN: usize = 20;
-const SHOW_TIME: Duration = Duration::from_secs(6);
 
 pub(super) async fn answer(agent: &Agent, uid: u32, mut question: Question) -> Answer {
     if let Question::List { filter, .. } = &mut question {
@@ -64,29 +61,4 @@ async fn local_digests(agent: &Agent, uid: u32, filter: Filter) -> Vec<Record> {
     let mut digests: Vec<Record> = open.map(|record| query::digest(&record)).collect();
     digests.extend(agent.store.with(move |disk| disk.records_of(uid).list(&filter)).await);
     digests
-}
-
-/// The answer to `Request::List`.
-pub(super) async fn list(agent: &Agent, uid: u32) -> Vec<Record> {
-    local_digests(agent, uid, Filter::default()).await
-}
-
-/// The answer to `Request::Show`. `known` are records that the caller has a part of.
-pub(super) async fn show(agent: &Agent, uid: u32, name: String, known: Vec<String>) -> Vec<Record> {
-    let (endpoint, deadline) = (agent.endpoint(), Instant::now() + SHOW_TIME);
-    let ask = async |question| {
-        let page = timeout_at(deadline, collector_query::ask(&endpoint, Some(uid), &question)).await;
-        page.ok().and_then(Result::ok).unwrap_or_default().records
-    };
-    let filter =
-        Filter { job: Some(name.clone()), cluster: agent.settings().cluster.clone(), ..Filter::default() };
-    let mut listed = local_digests(agent, uid, filter.clone()).await;
-    listed.extend(ask(Question::List { filter, cursor: None, limit: MOST_SHOWN }).await);
-    let ids = listed.into_iter().map(|record| record.id).chain(known).take(MOST_SHOWN).chain([name]);
-    let mut parts = Vec::new();
-    for id in ids.collect::<BTreeSet<_>>() {
-        parts.extend(ask(Question::Whole { id: id.clone() }).await);
-        parts.extend(local_parts(agent, uid, id).await);
-    }
-    folder::merged(parts)
 }

@@ -157,14 +157,6 @@ impl Caller {
                 let _turn = self.allowance.question.lock().await;
                 Reply::Stacks(questions::stacks(agent, uid, &job).await)
             }
-            Request::List => {
-                let _turn = self.allowance.question.lock().await;
-                Reply::Records(questions::list(agent, uid).await)
-            }
-            Request::Show { name, known } => {
-                let _turn = self.allowance.question.lock().await;
-                Reply::Records(questions::show(agent, uid, name, known).await)
-            }
             _ => return Err(io::Error::other("a prefix begins with hello and a valid tag")),
         };
         self.replies.send(reply).map_err(|_| io::ErrorKind::BrokenPipe.into())

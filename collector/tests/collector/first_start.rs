@@ -28,6 +28,9 @@ fn init_makes_all_that_a_cluster_needs_for_tls_and_replaces_nothing() {
     let before = contents();
     stdout_of(site.command().args(["init", "other.lab.test"]));
     assert_eq!(contents(), before);
+    // A new certificate is for the name in the settings.
+    files[1..4].iter().for_each(|name| fs::remove_file(site.file(name)).unwrap());
+    stdout_of(site.command().arg("init"));
     stdout_of(site.command().arg("check"));
 
     let on_loopback = before[0].replace("0.0.0.0:7463", "127.0.0.1:0") + "  database: records.db\n";

@@ -19,9 +19,15 @@ fn file(bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
 
 #[test]
 fn an_empty_file_and_empty_sections_give_the_defaults() {
-    for text in
-        ["", "\n", "# nothing\n", "---\n", "{}", "agent:\nprefix:\nendpoint: {}\ncollector:\n  # listen: x\n"]
-    {
+    for text in [
+        "",
+        "\n",
+        "# nothing\n",
+        "---\n",
+        "{}",
+        "agent:\nprefix:\nendpoint: {}\ncollector:\n  # listen: x\n",
+        "agent: null\nalerts: {receivers: ~, rules: null}\ncollector: {tls: null}\npatterns: {advice: null, messages: }",
+    ] {
         assert_eq!(format!("{:?}", parse(text).unwrap()), format!("{:?}", Settings::default()), "{text:?}");
     }
 }
@@ -92,4 +98,10 @@ fn a_token_may_go_in_the_clear_only_to_this_machine_unless_the_settings_allow_it
     for url in ["http://head/a", "http://127.0.0.1.lab.test/", "http://localhost@head/", "http://0.0.0.0/"] {
         assert!(strict.check_cleartext(url).is_err() && lax.check_cleartext(url).is_ok(), "{url}");
     }
+}
+
+#[test]
+fn a_no_break_space_may_stand_before_a_unit() {
+    let settings = parse("agent: {spool_limit: 2\u{a0}MiB, hang_after: 1\u{202f}h}").unwrap();
+    assert_eq!(settings, parse("agent: {spool_limit: 2M, hang_after: 60m}").unwrap());
 }

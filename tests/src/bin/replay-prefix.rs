@@ -1,4 +1,4 @@
-//! `replay-prefix SOCKET JOB <RECORDING`: says to an agent what a released prefix once said, runs the
+//! `replay-prefix SOCKET <RECORDING`: says to an agent what a released prefix once said, runs the
 //! command that it ran, and prints the replies that it waited for. `tests/fixtures` describes the recording.
 
 use std::io::{Read, Write};
@@ -13,15 +13,15 @@ use serde_json::{Value, json};
 const TAG_VARIABLES: [&str; 3] = ["FIRSTFAULT_LAUNCH", "OMPI_FIRSTFAULT_LAUNCH", "SLURM_FIRSTFAULT_LAUNCH"];
 
 fn main() {
-    let [_, socket, job] = &std::env::args().collect::<Vec<_>>()[..] else {
-        panic!("usage: replay-prefix SOCKET JOB <RECORDING")
+    let [_, socket] = &std::env::args().collect::<Vec<_>>()[..] else {
+        panic!("usage: replay-prefix SOCKET <RECORDING")
     };
     for line in std::io::stdin().lines() {
-        converse(socket, job, serde_json::from_str(&line.expect("a line")).expect("a list of messages"));
+        converse(socket, serde_json::from_str(&line.expect("a line")).expect("a list of messages"));
     }
 }
 
-fn converse(socket: &str, job: &str, messages: Vec<Value>) {
+fn converse(socket: &str, messages: Vec<Value>) {
     let started_us = now_us();
     let mut command = start_command(&messages);
     let mut stream = UnixStream::connect(socket).expect("an agent");
@@ -32,9 +32,6 @@ fn converse(socket: &str, job: &str, messages: Vec<Value>) {
             continue;
         }
         let request = &mut message["request"];
-        if let Some(name) = request.pointer_mut("/show/name") {
-            *name = json!(job);
-        }
         if let Some(progress) = request.get_mut("progress") {
             let then_us = progress["started_us"].as_i64().expect("a time");
             shift_times(progress, started_us - then_us);
