@@ -67,9 +67,11 @@ fn the_releases_prefix_gets_answers_that_it_can_read() {
     assert_eq!(failed, "failed");
     for answer in [&so_far["so_far"], &last["final"]] {
         assert_readable(answer);
-        let verdict = json!({"cause": "segmentation_fault", "origin": {"rank": 1, "function": "segv"}});
+        let verdict = json!({"cause": "segmentation_fault", "origin": {"rank": 1}});
         assert_holds(answer, &json!({"job": {"id": job.id}, "verdict": verdict}), "the answer");
     }
+    // Only the last answer waits for the crash to be unwound.
+    assert_eq!(last["final"]["verdict"]["origin"]["function"], "segv");
     // The prefix draws its own verdict from the observers.
     let observers = last["final"]["observers"].as_array().unwrap();
     let mut ranks = observers.iter().flat_map(|observer| observer["ranks"].as_array().unwrap());

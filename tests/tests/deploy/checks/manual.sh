@@ -29,13 +29,13 @@ case $* in
 "reload $name") MAINPID=$(</run/pids/"$name") sh -c "$(setting ExecReload)" ;;
 "enable --now $name")
     user=$(setting User)
-    coproc python3 -c 'import socket, sys
+    coproc python3 -c 'import os, socket, sys
 listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-listener.bind("\0" + sys.argv[1]); listener.settimeout(100); print(flush=True)
-while b"READY=1" not in listener.recv(999): pass' "$name"
+listener.bind(sys.argv[1]); os.chmod(sys.argv[1], 0o666); listener.settimeout(100); print(flush=True)
+while b"READY=1" not in listener.recv(999): pass' "/run/$name.notify"
     waiter=$!
     read -r <&"${COPROC[0]}"
-    NOTIFY_SOCKET=@$name setpriv --reuid "${user:-root}" --regid "${user:-root}" --init-groups \
+    NOTIFY_SOCKET=/run/$name.notify setpriv --reuid "${user:-root}" --regid "${user:-root}" --init-groups \
         "$(setting ExecStart)" &>"/run/$name.log" </dev/null &
     echo $! >/run/pids/"$name"
     wait "$waiter"
