@@ -6,7 +6,7 @@ use std::thread;
 use firstfault_diagnosis::escape::clip;
 use firstfault_diagnosis::{hang, report};
 use firstfault_node::sources::proc;
-use firstfault_record::{Cause, Confidence, Record};
+use firstfault_record::{Cause, Confidence, Detail, Record};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
 use crate::nesting::Ends;
@@ -83,9 +83,10 @@ pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: boo
 }
 
 fn hang_advice(record: &Record) -> String {
-    let next = match hang::cannot_go_on(record) {
-        true => "--end-on-hang ends such a job",
-        false => "if it is only slow, raise --hang-after",
+    let next = match record.verdict.detail {
+        _ if hang::cannot_go_on(record) => "--end-on-hang ends such a job",
+        Some(Detail::RankStopped) => "it goes on once the rank is continued",
+        _ => "if it is only slow, raise --hang-after",
     };
     format!("it is left running. `{}` has the stacks; {next}", show::command_for(record))
 }

@@ -6,7 +6,7 @@ use firstfault_record::{
 
 use super::merge::{Merged, is_collective, latest, merge};
 use super::stall::Stall;
-use super::wording::{Tense, own_frame, sentence};
+use super::wording::{Tense, own_frame, sentence, without_headers};
 use crate::units;
 
 /// Calls that may wait for something outside the launch, by how their names begin.
@@ -93,7 +93,8 @@ pub fn cannot_go_on(record: &Record) -> bool {
 
 /// Whether some node has seen the ranks go on after a stall.
 pub fn has_moved(record: &Record) -> bool {
-    latest(record).iter().any(|(_, stacks)| stacks.moved_us.is_some() || !stacks.stalled)
+    let mut nodes = latest(record).into_iter().filter(|(node, _)| !node.ranks.is_empty());
+    nodes.any(|(_, stacks)| stacks.moved_us.is_some() || !stacks.stalled)
 }
 
 /// The hang that the launch is in, or was in when it was told to end.
@@ -120,10 +121,10 @@ pub fn find(record: &Record) -> Option<Hang> {
             _ => Scope::SomeRanks,
         },
         evidence: evidence(&census, &merged, &stall, &waited, tense),
-        stack: shown.example.frames.clone(),
+        stack: without_headers(&shown.example.frames).to_vec(),
         stack_ranks: Some(hostlist::ranges(shown.ranks.iter().filter_map(|(_, rank)| rank.rank))),
         gaps: gaps(record, &census, &stall, detail.is_none()),
-        advice: vec![advice(detail.as_ref()).to_owned()],
+        advice: vec![advice(detail.as_ref(), shown.example).to_owned()],
         since_us: stall.since_us,
         is_over: stall.is_over,
         detail,
@@ -196,8 +197,13 @@ fn origins(group: &Merged) -> Vec<Origin> {
 
 fn summary(detail: Option<&Detail>, merged: &[Merged], tense: Tense) -> String {
     let waiting = merged.iter().skip(1).filter(|group| group.example.activity == Activity::Waiting);
-    let told = merged.first().into_iter().chain(waiting.max_by_key(|group| group.ranks.len()));
-    let told = told.map(|group| sentence(group, tense, false)).collect::<Vec<String>>().join("; ");
+    let largest = waiting.max_by_key(|group| group.ranks.len());
+    let mut told: Vec<String> =
+        merged.first().into_iter().chain(largest).map(|group| sentence(group, tense, false)).collect();
+    let all: usize = merged.iter().skip(1).map(|group| group.ranks.len()).sum();
+    let rest = all - largest.map_or(0, |group| group.ranks.len());
+    told.extend((rest > 0).then(|| format!("{} elsewhere", units::count(rest as u64, "more rank"))));
+    let told = told.join("; ");
     match detail {
         Some(Detail::Deadlock) => format!("deadlock: {told}"),
         Some(Detail::CollectiveMismatch) => format!("mismatched collective calls: {told}"),
@@ -240,7 +246,7 @@ fn gaps(record: &Record, census: &Census, stall: &Stall, only_waits: bool) -> Ve
     gaps
 }
 
-fn advice(detail: Option<&Detail>) -> &'static str {
+fn advice(detail: Option<&Detail>, culprit: &StackGroup) -> &'static str {
     match detail {
         Some(Detail::Deadlock) => {
             "check that each of these calls has a partner with the same communicator and tag; ranks that all \
@@ -252,6 +258,10 @@ fn advice(detail: Option<&Detail>) -> &'static str {
         }
         Some(Detail::RankStopped) => {
             "continue the rank with `kill -CONT` on its node, and find out what stopped it"
+        }
+        Some(Detail::RankBlocked) if culprit.other_threads => {
+            "all of the blocked rank's threads are asleep: check what each waits for, and that they take their \
+             locks in one order"
         }
         Some(Detail::RankBlocked) => {
             "check what the blocked rank waits for: a slow file server, pipe or lock looks the same as a dead one"

@@ -3,7 +3,7 @@
 use firstfault_record::{Evidence, Observer, Record, Stacks};
 
 use super::merge::{latest, merge};
-use super::wording::{Tense, sentence};
+use super::wording::{Tense, sentence, without_headers};
 use crate::{escape, report, units};
 
 const MOST_GROUPS: usize = 20;
@@ -37,7 +37,7 @@ pub fn listing(record: &Record, question: i64) -> Option<String> {
     )];
     for group in merged.iter().take(MOST_GROUPS) {
         lines.push(format!("  {}", sentence(group, Tense::Present, true)));
-        let frames = group.example.frames.iter().take(MOST_FRAMES).enumerate();
+        let frames = without_headers(&group.example.frames).iter().take(MOST_FRAMES).enumerate();
         lines.extend(
             frames.map(|(depth, frame)| {
                 format!("      #{depth}  {}", escape::clip(&report::frame(frame), 200))

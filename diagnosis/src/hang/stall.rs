@@ -14,7 +14,7 @@ pub struct Stall<'a> {
     pub nodes: Vec<(&'a Observer, &'a Stacks)>,
     /// When the last node fell quiet.
     pub since_us: i64,
-    /// When a node last said so.
+    /// When a node last said so, or else when the launch was told to end: a stall that ends is withdrawn.
     pub seen_us: i64,
     /// The launch was being ended, with the stall still on.
     pub is_over: bool,
@@ -47,7 +47,8 @@ impl<'a> Stall<'a> {
         }
         let ended =
             record.observed_ranks().into_iter().filter(|(node, rank)| ended_before(node, rank)).count();
-        Some(Self { since_us, seen_us: seen().max()?, is_over: teardown_us.is_some(), ended, nodes })
+        let seen_us = teardown_us.or(seen().max())?;
+        Some(Self { since_us, seen_us, is_over: teardown_us.is_some(), ended, nodes })
     }
 }
 

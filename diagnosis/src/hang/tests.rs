@@ -94,6 +94,20 @@ fn the_summary_says_who_waits_for_whom() {
 }
 
 #[test]
+fn the_summary_counts_the_ranks_that_it_does_not_name() {
+    let nodes =
+        stalled([bystander(), group(Blocked, "", "load"), bystander(), group(Waiting, "MPI_Recv", "edge")]);
+    assert!(hang(nodes).unwrap().summary.ends_with("from step (solver.c:4); 1 more rank elsewhere"));
+}
+
+#[test]
+fn a_hang_that_was_ended_lasted_until_then() {
+    let mut nodes = deadlock();
+    (nodes[2].ranks[0].signal, nodes[2].ranks[0].ended_us) = (Some(15), Some(1900 * SECOND));
+    assert!(hang(nodes).unwrap().evidence[0].text.starts_with("for 30 min, "));
+}
+
+#[test]
 fn several_calls_from_one_line_are_one_place_in_the_program() {
     let nodes = stalled([
         group(Waiting, "MPI_Recv", "sum"),

@@ -59,15 +59,21 @@ fn who(group: &Merged, numbered: bool) -> String {
     }
 }
 
+fn is_header(frame: &Frame) -> bool {
+    frame
+        .file
+        .as_ref()
+        .is_some_and(|path| path.starts_with("/usr/include/") || path.contains("/include/c++/"))
+}
+
+/// A stack from its first frame that is not in a system header, such as those of `std::mutex`.
+pub fn without_headers(frames: &[Frame]) -> &[Frame] {
+    &frames[frames.iter().position(|frame| !is_header(frame)).unwrap_or(0)..]
+}
+
 /// The innermost frame that the user is likely to know: the program's own, unless that is only the
 /// `main` of a program that lives in a library.
 pub fn own_frame(frames: &[Frame]) -> Option<&Frame> {
-    let is_header = |frame: &Frame| {
-        frame
-            .file
-            .as_ref()
-            .is_some_and(|path| path.starts_with("/usr/include/") || path.contains("/include/c++/"))
-    };
     let mut named = frames.iter().filter(|frame| frame.function.is_some() && !is_header(frame));
     let is_own = |frame: &&Frame| {
         frame.owner == CodeOwner::Application
