@@ -182,7 +182,7 @@ impl Watch {
     }
 
     async fn answer(&mut self, launch: &Running, reason: StacksReason) -> Option<()> {
-        if reason != StacksReason::Request {
+        if matches!(reason, StacksReason::Stall | StacksReason::Error) {
             self.follower.wake(launch);
         }
         let is_fresh = |(earlier, at, was_stalled): &(StacksReason, Instant, bool)| match reason {

@@ -75,6 +75,7 @@ pub fn steps<'a>(facts: &Facts<'a>, ranking: &Ranking<'_, 'a>, owner: &Owner) ->
             "look for a division by zero, an overflow or an uninitialised value there; a build with -g gives the line".into()
         }
         Cause::Hang => "look for a branch or a loop count that differs between ranks, so that one skips a call".into(),
+        Cause::TimeLimit if crate::hang::was_moving(facts.record) => format!("raise {time}, or restart from a checkpoint"),
         Cause::TimeLimit => format!(
             "if the output was still advancing, raise {time} or restart from a checkpoint; if it had stopped, the \
              job hung and more time will not help"

@@ -54,11 +54,7 @@ pub fn listing(record: &Record, question: i64) -> Option<String> {
 
 /// Where the ranks were shortly before the time limit, and whether they were still moving.
 pub fn before_time_limit(record: &Record) -> Vec<Evidence> {
-    let mut nodes = latest(record);
-    // The limit may have been raised after they were taken.
-    let is_recent =
-        |node: &Observer, at_us: i64| node.at_us.is_none_or(|end| end.saturating_sub(at_us) < SHORTLY_US);
-    nodes.retain(|(node, stacks)| !stacks.groups.is_empty() && is_recent(node, stacks.at_us));
+    let nodes = last_seen(record);
     let at_us = nodes.iter().map(|(node, stacks)| node.common_time(stacks.at_us)).min();
     let merged = merge(&nodes);
     let largest = merged.iter().skip(MOST_GROUPS_CITED - 1).max_by_key(|group| group.ranks.len());
@@ -77,12 +73,31 @@ pub fn before_time_limit(record: &Record) -> Vec<Evidence> {
         .collect()
 }
 
+/// Whether the launch was seen to make progress shortly before its end.
+pub fn was_moving(record: &Record) -> bool {
+    is_moving(&last_seen(record))
+}
+
+/// The stacks from shortly before the launch's end.
+fn last_seen(record: &Record) -> Vec<(&Observer, &Stacks)> {
+    let mut nodes = latest(record);
+    // The limit may have been raised after they were taken.
+    let is_recent =
+        |node: &Observer, at_us: i64| node.at_us.is_none_or(|end| end.saturating_sub(at_us) < SHORTLY_US);
+    nodes.retain(|(node, stacks)| !stacks.groups.is_empty() && is_recent(node, stacks.at_us));
+    nodes
+}
+
+fn is_moving(nodes: &[(&Observer, &Stacks)]) -> bool {
+    nodes.iter().any(|(_, stacks)| {
+        let is_recent = |at_us: i64| stacks.at_us.saturating_sub(at_us) < RECENT_US;
+        !stacks.stalled && stacks.quiet_since_us.is_none() && stacks.progress_us.is_some_and(is_recent)
+    })
+}
+
 /// `None` where progress was not watched.
 fn movement(nodes: &[(&Observer, &Stacks)], tense: Tense) -> Option<String> {
-    let is_moving = |stacks: &Stacks| {
-        !stacks.stalled && stacks.progress_us.is_some_and(|at| stacks.at_us.saturating_sub(at) < RECENT_US)
-    };
-    if nodes.iter().any(|(_, stacks)| is_moving(stacks) && stacks.quiet_since_us.is_none()) {
+    if is_moving(nodes) {
         return Some(
             if tense == Tense::Past { "it was still making progress" } else { "it is making progress" }
                 .to_owned(),

@@ -24,6 +24,9 @@ pub struct Merged<'a> {
     /// How many ranks are at this line of the program, in whichever MPI call. A library such as
     /// mpi4py makes one operation of several calls.
     pub at_site: usize,
+    /// The depth of the frame that tells it from other groups that wait in the same call on the same
+    /// line, as in a program's own wrapper around `MPI_Allreduce`.
+    pub parts_at: Option<usize>,
 }
 
 pub fn place(group: &StackGroup) -> Place<'_> {
@@ -67,7 +70,7 @@ pub fn merge<'a>(nodes: &[(&'a Observer, &'a Stacks)]) -> Vec<Merged<'a>> {
     for &(observer, stacks) in nodes {
         for group in stacks.groups.iter().filter(|group| !group.ranks.is_empty()) {
             let index = *known.entry(place(group)).or_insert_with(|| {
-                merged.push(Merged { example: group, ranks: Vec::new(), at_site: 0 });
+                merged.push(Merged { example: group, ranks: Vec::new(), at_site: 0, parts_at: None });
                 merged.len() - 1
             });
             merged[index].ranks.extend(group.ranks.iter().map(|rank| (observer, rank)));
@@ -78,8 +81,23 @@ pub fn merge<'a>(nodes: &[(&'a Observer, &'a Stacks)]) -> Vec<Merged<'a>> {
         group.at_site = sites[&site(group.example)];
         group.ranks.sort_by_key(|(_, rank)| (rank.rank.is_none(), rank.rank));
     }
+    tell_apart(&mut merged);
     merged.sort_by_cached_key(|group| (group.oddness(), group.ranks[0].1.rank));
     merged
+}
+
+fn tell_apart(merged: &mut [Merged]) {
+    let mut alike = HashMap::<_, Vec<(Site, &mut Merged)>>::new();
+    for group in merged.iter_mut().filter(|group| group.example.activity == Activity::Waiting) {
+        let (example, site) = (group.example, site(group.example));
+        alike.entry((&example.mpi_call, site.first().copied())).or_default().push((site, group));
+    }
+    for groups in alike.into_values().filter(|groups| groups.len() > 1) {
+        let shared =
+            |site: &Site| site.iter().zip(&groups[0].0).take_while(|(own, first)| own == first).count();
+        let depth = groups.iter().map(|(site, _)| shared(site)).min();
+        groups.into_iter().for_each(|(_, group)| group.parts_at = depth);
+    }
 }
 
 impl<'a> Merged<'a> {

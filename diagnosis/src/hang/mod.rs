@@ -10,6 +10,6 @@ mod tree;
 mod wording;
 
 pub use kinds::{Hang, cannot_go_on, find, has_moved, in_finalize};
-pub use listing::{before_time_limit, listing};
+pub use listing::{before_time_limit, listing, was_moving};
 pub use merge::place;
 pub use tree::{Branch, tree};

@@ -108,6 +108,20 @@ fn a_hang_that_was_ended_lasted_until_then() {
 }
 
 #[test]
+fn ranks_in_one_wrapper_are_told_apart_by_its_caller() {
+    let through = |caller: &str| {
+        let mut group = group(Waiting, "MPI_Allreduce", "mp_sum");
+        group.frames.insert(1, Frame { function: Some(caller.into()), ..group.frames[0].clone() });
+        group
+    };
+    assert_eq!(
+        hang(stalled([through("energy"), through("forces"), through("energy")])).unwrap().summary,
+        "deadlock: rank 1 on n1 is waiting in MPI_Allreduce from mp_sum (solver.c:6), via forces (solver.c:6); \
+         ranks 0,2 are waiting in MPI_Allreduce from mp_sum (solver.c:6), via energy (solver.c:6)"
+    );
+}
+
+#[test]
 fn several_calls_from_one_line_are_one_place_in_the_program() {
     let nodes = stalled([
         group(Waiting, "MPI_Recv", "sum"),
@@ -192,6 +206,7 @@ fn stacks_before_the_limit_say_whether_it_still_moved() {
     assert!(first(&nodes).ends_with("no MPI call had been seen to return for 10 min"));
     (stacks(&mut nodes[0]).quiet_since_us, stacks(&mut nodes[0]).progress_us) = (None, Some(699 * SECOND));
     assert!(first(&nodes).ends_with("it was still making progress"));
+    assert!(was_moving(&Record::new("1-a", nodes)));
 }
 
 #[test]

@@ -26,8 +26,12 @@ pub fn sentence(group: &Merged, tense: Tense, numbered: bool) -> String {
     } else {
         "in"
     };
-    let place = own_frame(&group.example.frames).map(|frame| format!(" {preposition} {}", brief(frame)));
-    format!("{} {verb} {}{}", who(group, numbered), doing(group.example), place.unwrap_or_default())
+    let (frames, own) = (&group.example.frames, own_frame(&group.example.frames));
+    let place = own.map(|frame| format!(" {preposition} {}", brief(frame))).unwrap_or_default();
+    let is_inside = |depth: &usize| frames.iter().take(*depth).any(|frame| Some(frame) == own);
+    let caller = group.parts_at.filter(is_inside).and_then(|depth| frames.get(depth));
+    let caller = caller.map(|frame| format!(", via {}", brief(frame))).unwrap_or_default();
+    format!("{} {verb} {}{place}{caller}", who(group, numbered), doing(group.example))
 }
 
 /// `waiting in MPI_Recv`, `blocked reading /scratch/in.fifo`.

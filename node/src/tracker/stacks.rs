@@ -33,7 +33,7 @@ pub struct Running {
     pub is_led_here: bool,
     /// The launcher, if that is not the prefix's command.
     pub launcher: Option<u32>,
-    /// Its live ranks. For a script that has none, the commands that it is running.
+    /// Its live ranks. For a script that runs no launch, the commands that it is running.
     pub ranks: Vec<RunningRank>,
     /// A rank that has MPI loaded.
     pub mpi_pid: Option<u32>,
@@ -49,7 +49,8 @@ pub(super) fn describe(state: &State, key: u64) -> Option<Running> {
     let launch = state.launches.get(&key).filter(|launch| launch.is_open())?;
     let live = || launch.ranks().filter(|tree| tree.is_running());
     let rank = |tree: &Tree| RunningRank { rank: tree.rank.map(|id| id.rank), pid: tree.principal() };
-    let is_serial = launch.is_script() && launch.ranks().next().is_none();
+    let is_serial =
+        launch.is_script() && launch.ranks().next().is_none() && publishing::has_a_say(state, key);
     Some(Running {
         key,
         id: launch.id().to_owned(),
@@ -57,7 +58,10 @@ pub(super) fn describe(state: &State, key: u64) -> Option<Running> {
         job: launch.job.clone(),
         prefix: state.prefix_over(key),
         is_led_here: launch.script().is_some(),
-        launcher: launch.script().filter(|_| !launch.is_prefixs()).map(|tree| tree.root),
+        launcher: launch
+            .script()
+            .filter(|_| !launch.is_prefixs() && !launch.is_script())
+            .map(|tree| tree.root),
         ranks: if is_serial { commands(state, launch) } else { live().map(rank).collect() },
         mpi_pid: live().find(|tree| tree.has_program()).map(Tree::principal),
         troubles: troubles(launch),

@@ -78,7 +78,8 @@ fn a_hang_without_the_prefix_is_recorded_in_silence_and_outlasts_the_cancel() {
 #[ignore = "slow: tests/run --full"]
 fn a_job_that_runs_out_of_time_says_where_it_was_and_that_it_still_moved() {
     let cluster = whole_cluster!();
-    let script = Launcher::Hydra.fault("stall-loop", 0);
+    let launcher = if Launcher::OpenMpi4.is_installed() { Launcher::OpenMpi4 } else { Launcher::OpenMpi5 };
+    let script = launcher.fault("stall-loop", 0);
     let job = Submission { batch: Batch::Sge, wall_seconds: 25, ..submission(script) };
     let record = cluster.submit(job).record();
     let facts = facts(&record);
