@@ -12,7 +12,7 @@ unset "${!FIRSTFAULT_@}" {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 mkdir /run/pids /run/firstfault
 trap 'kill $(cat /run/pids/*); tail /run/*.log' EXIT
 unshare --mount --uts sh -ec 'hostname n01
-    for own in /etc /var/lib /run; do mount -t tmpfs -o mode=755 tmpfs $own/firstfault; done
+    printf "%s/firstfault\n" /etc /var/lib /run | xargs -n 1 mount -t tmpfs -o mode=755 tmpfs
     touch /run/n01-is-up; exec sleep infinity' &>/run/n01.log &
 echo $! >/run/pids/n01
 timeout 60 sh -c 'until [ -e /run/n01-is-up ]; do sleep 0.1; done'
