@@ -2,6 +2,7 @@
 
 mod files;
 mod input;
+mod threads;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -47,7 +48,7 @@ pub fn run(arguments: Arguments, config: Option<&Path>) -> anyhow::Result<ExitCo
         if let Some(rank) = rank {
             scanner.set_rank(stream, rank);
         }
-        let outcome = input::read(file, |bytes| scanner.feed(stream, bytes));
+        let outcome = input::read(file, &mut scanner, stream);
         scanner.close(stream);
         read += usize::from(!matches!(outcome, Outcome::Binary(_) | Outcome::Unreadable(_)));
         let remark = match outcome {

@@ -95,7 +95,8 @@ impl Log {
         let is_unknown = |finding: &Finding| finding.wording == Wording::Shape;
         let says_more = |finding: &Finding| match finding.weight {
             Weight::Error => !is_unknown(finding) && self.is_at_end(finding),
-            Weight::Fatal | Weight::Teardown | Weight::Success => true,
+            Weight::Fatal | Weight::Teardown => true,
+            Weight::Success => finding.voice == Voice::Scheduler,
             _ => false,
         };
         let streams = self.stream_bytes.iter().filter(|&&bytes| bytes > 0).count();

@@ -23,6 +23,12 @@ pub fn rows() -> Vec<Pattern> {
         .body(Body::Follows(300))
         .says(STOPPED)
         .matches("ORCA finished by error termination in SCF"),
+        row("application.nwchem", "current input line :")
+            .regex(r"--- (?P<reason>[^\n]*?)(?: -?\d+)? --- --- current input line :")
+            .error(ApplicationError)
+            .body(Body::Follows(1000))
+            .says(STOPPED)
+            .matches("-----\n scf: no. of electrons is odd     9\n-----\n-----\n  current input line :"),
         row("application.abinit", "--- !ERROR|--- !BUG")
             .regex(r"--- !(?:ERROR|BUG)(?:{gap}(?:mpi_rank: {rank} )?message: \|)?")
             .reach(200)

@@ -15,6 +15,7 @@ mod environment;
 mod errno;
 mod flux;
 mod fortran;
+mod fujitsu;
 mod glibc;
 mod grid_engine;
 mod gromacs;
@@ -47,6 +48,7 @@ mod python;
 mod pytorch;
 mod quantum_espresso;
 mod r_language;
+mod scripting;
 mod shell;
 mod slurm;
 mod slurm_accounting;
@@ -81,6 +83,7 @@ pub fn built_in() -> &'static [Pattern] {
             intel::rows(),
             cray::rows(),
             ibm::rows(),
+            fujitsu::rows(),
             ucx::rows(),
             libfabric::rows(),
             pmix::rows(),
@@ -101,6 +104,7 @@ pub fn built_in() -> &'static [Pattern] {
             java::rows(),
             julia::rows(),
             r_language::rows(),
+            scripting::rows(),
             petsc::rows(),
             hdf5::rows(),
             cuda::rows(),

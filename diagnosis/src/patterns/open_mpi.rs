@@ -180,6 +180,11 @@ pub fn rows() -> Vec<Pattern> {
         .says("Open MPI could not create its session directory")
         .advice("point TMPDIR at a local directory that exists, is writable and has room")
         .matches("A call to mkdir was unable to create the desired directory:"),
+        // What is left where standard output has the notice itself.
+        row("open_mpi.more_aborts", "help-mpi-api.txt / mpi-abort")
+            .teardown(MpiAbort)
+            .by(Launcher)
+            .matches("11 more processes have sent help message help-mpi-api.txt / mpi-abort"),
         row("open_mpi.version", "Open MPI v|(Open MPI) ")
             .regex(r"Open MPI\)? v?{version}")
             .informs()

@@ -38,6 +38,13 @@ pub enum Body {
     JuliaStack,
 }
 
+impl Body {
+    /// Whether the words that follow a message can make it another, with no key of their own.
+    pub fn holds_the_reason(self) -> bool {
+        matches!(self, Self::Message | Self::Paragraph | Self::Traceback | Self::JavaStack)
+    }
+}
+
 /// A message, and what it means. [`Finding`] describes the fields that it shares.
 #[derive(Default)]
 pub struct Pattern {

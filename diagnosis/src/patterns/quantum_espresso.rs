@@ -66,7 +66,7 @@ static ERRORS: Topics = LazyLock::new(|| {
                  diagonalization='cg'",
         )
         .matches("problems computing cholesky"),
-        topic(r"not found|error opening|could not (?:find|open)|cannot open")
+        topic(r"not found|error opening|could not (?:find (?:[^n]|n[^a])|open)|cannot open")
             .detail(Detail::BadInput)
             .advice("check pseudo_dir, outdir and prefix, and that the run before this one finished")
             .matches("file ./Si.UPF not found"),
@@ -76,7 +76,7 @@ static ERRORS: Topics = LazyLock::new(|| {
             .matches("some nodes have no k-points"),
         topic(concat!(
             r"namelist|card|bad line|wrong|not allowed|out of range|invalid|is needed|incompatible",
-            r"|not implemented|overlap",
+            r"|not implemented|overlap|unknown",
         ))
         .detail(Detail::BadInput)
         .advice("correct that part of the input file")

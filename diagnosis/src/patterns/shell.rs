@@ -64,6 +64,11 @@ pub fn rows() -> Vec<Pattern> {
             .clue(LaunchFailure)
             .says("the shell could not run {what}")
             .matches("job.sh: line 3: ./ocean: No such file or directory"),
+        row("shell.script_error", ": unbound variable|syntax error near unexpected|syntax error: unexpected end|unexpected EOF while looking|: bad substitution")
+            .regex(r"^\S+: (?P<reason>line \d+: .+)")
+            .error(ApplicationError)
+            .says("the job script has an error: {reason}")
+            .matches("job.sh: line 7: OUTDIR: unbound variable"),
         row("shell.time", "Command terminated by signal|Command exited with non-zero status")
             .regex(r"Command (?:terminated by signal {signal}|exited with non-zero status {exit})")
             .ending()

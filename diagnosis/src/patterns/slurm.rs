@@ -88,6 +88,7 @@ pub fn rows() -> Vec<Pattern> {
              |Batch job submission failed|Unable to confirm allocation|Job submit/allocate failed",
         )
         .regex(concat!(
+            r"(?:error: (?P<reason>[^\n:]+) s(?:batch|alloc|run): )?",
             r"error: (?:Unable to (?:create (?:job )?step|allocate resources",
             r"|confirm allocation)(?: for job (?:{job}|\w+))?|Batch job submission failed",
             r"|Job submit/allocate failed): {what}",
@@ -95,7 +96,7 @@ pub fn rows() -> Vec<Pattern> {
         .fatal(LaunchFailure)
         .by(Launcher)
         .says("Slurm refused the request: {what}")
-        .advice("make srun's tasks, CPUs, memory and GPUs fit within what the job or the partition allows")
+        .advice("make the tasks, CPUs, memory and GPUs that are asked for fit within what the job or the partition allows")
         .matches(
             "srun: error: Unable to create step for job 4182: More processors requested than \
                  permitted",

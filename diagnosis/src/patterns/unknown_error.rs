@@ -14,7 +14,7 @@ const MAX_LENGTH: usize = 900;
 pub fn rows() -> Vec<Pattern> {
     vec![
         // A program's own error message explains a bare exit code or MPI_Abort.
-        row("program.own_words", "error: |fatal error|FATAL: | ERROR |ABORT: ")
+        row("program.own_words", "error: |error : |fatal error|FATAL: | ERROR |ABORT: ")
             .regex(r"(?-i:^\W{0,5}(?:\w+:? )?(?P<reason>(?:ERROR|Error|FATAL|Fatal error|ABORT)\b.{8,}))")
             .unless(concat!(
                 r"run: error|slurmstepd|PETSC|UCX|PMIX|Fatal error in \w*(?:MPI|internal)_|MPICH",
@@ -110,20 +110,20 @@ const HELP_KEYS: &str = "job will now abort|will now abort. No processes|Please 
 const LAUNCHER_KEYS: &str = "mpiexec|mpirun:|mpirun_rsh|mpdroot|mpdboot|prterun|orterun| aprun:| jsrun:";
 const LAUNCHER: &str = r"^(?:\S*/)?(?:mpiexec|mpirun|mpdroot|mpdboot|prterun|orterun|aprun|jsrun)[\w.-]*(?: \(\w+ \d+\))?(?::| was)";
 
-const ERROR_KEYS: &str = "error: |error in |error at |error on |error while|error reading|error opening\
+const ERROR_KEYS: &str = "error: |error : |error executing|error running|error in |error at |error on |error while|error reading|error opening\
     |error writing| ERROR | ERROR:| ERROR(| ERROR!|[ERROR]| FATAL | FATAL:|[FATAL]|CRITICAL";
 /// The word that marks a line as an error, and not as an estimate of one.
 const ERROR: &str = concat!(
     r"(?:(?-i:\b(?:ERROR|FATAL|CRITICAL)\b)",
-    r"|(?:^\W{0,8}|\] |: )(?:fatal )?(?:error ?[:!]|(?-i:Error) (?:in|at|on|while|reading|opening|writing)\b))",
+    r"|(?:^\W{0,8}|\] |: )(?:fatal )?(?:error ?[:!]|(?-i:Error) (?:in|at|on|while|reading|opening|writing|executing|running)\b))",
 );
 /// What an error says, and a line about numerical error does not.
 const COMPLAINT: &str = concat!(
     r"(?:\b(?:fail(?:ed|ure|s)?|can ?not|can't|could ?n.t|unable|invalid|not|no|missing|unknown|illegal",
     r"|unexpected|unrecogni[sz]ed|unsupported|bad|wrong|must|too|exceed\w*|nans?|negative|mismatch\w*",
-    r"|timed out|empty|diverged|singular|overflow|refused|unavailable|unstable",
+    r"|timed out|empty|diverged|singular|overflow|refused|unavailable|unstable|undefined|undeclared|truncated|fatal",
     r"|denied|lost|corrupt\w*|inconsistent|incorrect|insufficient|out of|at line)\b",
-    r"|\.(?:f|f90|c|cc|cpp|cxx|h):\d)",
+    r"|(?:executing|running) (?:job|command)|\.(?:f|f90|c|cc|cpp|cxx|h):\d)",
 );
 
 const EXCEPTION: &str = r"(?-i:^(?P<reason>(?:\w+\.)*(?:[A-Z]\w+Error|\w*Exception): [A-Za-z].*))";
@@ -147,7 +147,7 @@ const STATUS: &str = concat!(
 
 /// Errors that healthy jobs print: those of libraries that fall back, and of the job script's set-up.
 const SURVIVED: &str = concat!(
-    r"warn|non.?fatal|\b(?:no|0|without) (?:fatal |critical )?errors?\b|\b(?:if|expected)\b|UCX|UCC|PMIX|NCCL",
+    r"warn|non.?fatal|\b(?:no|0|without) (?:fatal |critical )?errors?\b|\bif\b|\b(?:is|are|as) expected\b|UCX|UCC|PMIX|NCCL",
     r"|libfabric|slurmstepd|task_p_|cgroup|module|ld\.so|conda|\bpip\b|tput|locale|xauth|TERM\b|epilog|HDF5-DIAG",
     r"|^Error: .*\((?:errno )?-?\d+\)$|cuda_|Unable to register|printf|print_|Error(?: code)?: *0|\berror (?:norm|estimate|bound|tolerance)",
 );
@@ -156,7 +156,7 @@ const SURVIVED: &str = concat!(
 static CARRIED_ON: LazyLock<Expression> = LazyLock::new(|| {
     Expression::built_in(concat!(
         r"\b(?:success\w*|finished|completed|done|passed|elapsed|(?:total|wall|cpu|run) ?time|normal(?:ly)?",
-        r"|converged|continuing|skip\w*|ignor\w*|retry\w*|trying|fall\w* ?back|instead|(?:using|to) defaults?",
+        r"|ok|wrote|saved|converged|continuing|skip\w*|ignor\w*|retry\w*|trying|fall\w* ?back|instead|(?:using|to) defaults?",
         r"|disabl\w*|(?:step|iter|iteration|epoch|cycle)[ =:]+\d.*(?:step|iter|iteration|epoch|cycle)[ =:]+\d+)\b",
     ))
 });

@@ -2,7 +2,7 @@
 //!
 //! A clause is a template, as a pattern's `says` is, with `{who}` for the process and `{host}` for its host.
 
-use firstfault_record::{Cause, Finding, Origin, SenderRole, Voice, Weight, Wording, hostlist};
+use firstfault_record::{Cause, Finding, Origin, SenderRole, Voice, Weight, hostlist};
 
 use super::phrases::{self, MAX_RANGES_CHARS, signal_from};
 use crate::facts::{Facts, Watched};
@@ -16,7 +16,15 @@ const MAX_CHARS: usize = 300;
 
 pub fn of(facts: &Facts, ranking: &Ranking) -> String {
     let Ranking { first, placement, .. } = ranking;
-    let mut clause = own_words(first).unwrap_or_else(|| by_event(facts, first) + &quoted_reason(first));
+    let mut clause = match own_words(first) {
+        Some(clause)
+            if first.reason.is_none_or(|line| Some(line) == first.words || line.reason.is_none()) =>
+        {
+            clause
+        }
+        Some(clause) if first.words.is_some_and(|words| words.reason.is_some()) => clause,
+        clause => clause.unwrap_or_else(|| by_event(facts, first)) + &quoted_reason(first),
+    };
     if !matches!(placement.who, Who::Origin | Who::FirstOf(_)) {
         for (one, several) in [("was", "were"), ("needs", "need"), ("has", "have")] {
             clause = clause.replace(&format!("{{who}} {one} "), &format!("{{who}} {several} "));
@@ -73,9 +81,8 @@ fn own_words(first: &Hypothesis) -> Option<String> {
     words.filter(is_clause)?.says.clone()
 }
 
-/// A last line need not be a reason, so it is only cited.
 fn quoted_reason(first: &Hypothesis) -> String {
-    let line = first.reason.filter(|line| line.wording != Wording::LastLine && is_vague(&first.cause));
+    let line = first.reason.filter(|_| is_vague(&first.cause));
     let text = line.map(|line| line.reason.as_ref().unwrap_or(&line.text));
     text.map(|text| format!(": {}", escape::clip(text, MAX_REASON_CHARS))).unwrap_or_default()
 }

@@ -69,7 +69,7 @@ fn frame(fields: Fields) -> Frame {
         function,
         file: fields.file,
         line: fields.line.filter(|&line| line > 0),
-        module: fields.module,
+        module: fields.module.filter(|module| module != "Unknown"),
         ..Frame::default()
     }
 }

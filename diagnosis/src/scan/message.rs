@@ -75,7 +75,14 @@ impl<'a> Message<'a> {
                 self.focus = start;
                 Some(Reason { words, end: span.end, ..Reason::default() })
             }
-            (Body::Message, Some((start, _))) => Some(reason::starting_at(log, start, false)),
+            (Body::Message, Some((start, _))) => {
+                let top = reason::message_start(log, start);
+                if self.pattern.fallback && is_on_earlier_line(top) {
+                    self.focus = top;
+                    return Some(reason::starting_at(log, top, false));
+                }
+                Some(reason::starting_at(log, start, false))
+            }
             (Body::Message, None) if self.pattern.wording == Wording::Shape => {
                 self.focus = reason::message_start(log, span.start);
                 Some(reason::starting_at(log, self.focus, false))

@@ -1,6 +1,6 @@
 //! Reads a job's output as it streams by, and keeps the messages that bear on a failure.
 //!
-//! Bytes pass [`prefilter`], which finds the patterns' keys. Only text near a key goes through
+//! Bytes pass [`search`] and its [`prefilter`], which find the patterns' keys. Only text near a key goes through
 //! [`normalise`], and only that is given to regular expressions. [`tally`] bounds what is kept.
 
 pub(crate) mod backtrace;
@@ -11,6 +11,7 @@ mod line_prefix;
 mod lines;
 mod mail;
 mod message;
+mod nearby_numbers;
 mod normalise;
 mod pasted;
 mod paths;
@@ -19,7 +20,10 @@ mod prefilter;
 mod prose;
 mod reader;
 mod reason;
+mod recovery;
 mod runtime_stack;
+mod search;
+mod searcher;
 mod stream;
 mod tag;
 mod tally;
@@ -28,14 +32,18 @@ mod template;
 mod tests;
 mod traceback;
 
+use std::sync::Arc;
+
 use firstfault_record::Output;
 
 pub use paths::ranks_from_paths;
 pub use prefilter::{MAX_KEY, MIN_KEY};
+pub use searcher::{Searched, Searcher};
 
 pub use crate::patterns::{Blame, Xid, slurm_job_end};
 use crate::site::Site;
 use pattern_set::PatternSet;
+use search::{Keys, Search};
 use stream::Stream;
 use tally::Tally;
 
@@ -51,7 +59,9 @@ pub fn keys() -> Vec<&'static str> {
 #[derive(Default)]
 pub struct Scanner {
     site: Site,
-    patterns: Option<PatternSet>,
+    patterns: Option<Arc<PatternSet>>,
+    search: Search,
+    keys: Keys,
     streams: Vec<Stream>,
     tally: Tally,
     revision: u64,
@@ -77,9 +87,23 @@ impl Scanner {
     pub fn feed(&mut self, stream: usize, bytes: &[u8]) {
         self.open(stream);
         for piece in bytes.chunks(PIECE) {
-            let patterns = self.patterns.get_or_insert_with(|| PatternSet::new(self.site.patterns()));
-            self.revision += u64::from(self.streams[stream].feed(patterns, piece, &mut self.tally));
+            let patterns = self.patterns();
+            self.search.find(&patterns, piece, &mut self.keys);
+            self.revision +=
+                u64::from(self.streams[stream].feed(&patterns, piece, &self.keys, &mut self.tally));
         }
+    }
+
+    /// Does most of the work of [`Scanner::feed`], on any thread.
+    pub fn searcher(&mut self) -> Searcher {
+        Searcher { patterns: self.patterns(), search: Search::default(), keys: Keys::default() }
+    }
+
+    /// Takes the next bytes of a stream, which one of this scanner's searchers has searched.
+    pub fn feed_searched(&mut self, stream: usize, Searched { bytes, keys }: &Searched) {
+        let patterns = self.patterns();
+        self.open(stream);
+        self.revision += u64::from(self.streams[stream].feed(&patterns, bytes, keys, &mut self.tally));
     }
 
     /// Frees a stream that has ended, so that any number of files can be read one after another.
@@ -115,6 +139,10 @@ impl Scanner {
         output.findings.extend(collectives::mismatch(&output.findings));
         output.findings.sort_by_key(|finding| (finding.stream, finding.offset));
         output
+    }
+
+    fn patterns(&mut self) -> Arc<PatternSet> {
+        self.patterns.get_or_insert_with(|| Arc::new(PatternSet::new(self.site.patterns()))).clone()
     }
 
     fn open(&mut self, stream: usize) -> &mut Stream {

@@ -114,7 +114,9 @@ impl Normalised {
             .iter()
             .rev()
             .take_while(|byte| byte.is_ascii_whitespace())
-            .count();
+            .count()
+            // The space that ends a prefix is no indentation.
+            .saturating_sub(usize::from(width > 0));
         let after = self.places[end - 1] + 1;
         self.text.truncate(end);
         self.places.truncate(end);

@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::prefilter::Prefilter;
+use super::template::blank;
 use crate::patterns::{self, Pattern};
 
 pub struct PatternSet {
     site: Vec<Pattern>,
     prefilter: Prefilter,
+    /// The keys that hold a digit, with their digits blanked.
+    with_digits: OnceLock<Prefilter>,
     /// The number of the key that each of the prefilter's strings stands for.
     key_of: Vec<usize>,
     /// Each key, and the numbers of the patterns that have it.
@@ -35,7 +39,7 @@ impl PatternSet {
         let strings = keys.iter().map(|(key, _)| key).chain(at_line_start.iter().map(|(_, key)| key));
         let prefilter = Prefilter::new(strings.map(String::as_str));
         let key_of = (0..keys.len()).chain(at_line_start.iter().map(|&(number, _)| number)).collect();
-        Self { site, prefilter, key_of, keys }
+        Self { site, prefilter, with_digits: OnceLock::new(), key_of, keys }
     }
 
     /// Calls `found` with the place and the number of every key in `text`, roughly in order.
@@ -43,6 +47,21 @@ impl PatternSet {
         self.prefilter.find(text, |hit| {
             found(hit.start..hit.start + self.prefilter.key_length(hit.key), self.key_of[hit.key]);
         });
+    }
+
+    /// Whether this line, whose digits are blanked, would hold a key with some digits in their place.
+    pub fn digits_can_matter(&self, line: &[u8]) -> bool {
+        let prefilter = self.with_digits.get_or_init(|| {
+            let keys = self.prefilter.keys().filter(|key| key.iter().any(u8::is_ascii_digit));
+            let blanked = |key: &[u8]| {
+                String::from_utf8_lossy(&key.iter().map(|&byte| blank(byte)).collect::<Vec<u8>>())
+                    .into_owned()
+            };
+            Prefilter::new(keys.map(blanked).collect::<Vec<String>>().iter().map(String::as_str))
+        });
+        let mut is_found = false;
+        prefilter.find(line, |_| is_found = true);
+        is_found
     }
 
     pub fn key(&self, key: usize) -> &str {

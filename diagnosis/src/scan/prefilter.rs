@@ -96,6 +96,10 @@ impl Prefilter {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.keys.iter().map(|(key, _)| &**key)
+    }
+
     pub fn key_length(&self, key: usize) -> usize {
         self.keys[key].0.len()
     }
@@ -112,7 +116,12 @@ impl Prefilter {
             }
             at += BATCH * STRIDE;
         }
-        (at..text.len()).step_by(STRIDE).for_each(|at| self.verify(text, at, &mut found));
+        for at in (at..text.len()).step_by(STRIDE) {
+            let (slot, fingerprint) = hash(gram(&text[at..]));
+            if unused_bits[slot] & fingerprint == 0 {
+                self.verify(text, at, &mut found);
+            }
+        }
     }
 
     #[inline(never)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::normalise::{Line, Normalised};
+use super::template::template;
 use crate::escape;
 use crate::patterns::Expression;
 
@@ -106,17 +107,30 @@ pub fn starting_at(log: &Normalised, from: usize, paragraph: bool) -> Reason {
     reason
 }
 
-fn is_rule(line: &[u8]) -> bool {
+pub fn is_rule(line: &[u8]) -> bool {
     line.len() >= 3 && line.iter().all(|byte| byte.is_ascii_punctuation() && *byte == line[0])
 }
 
 fn continues(log: &Normalised, heading: &Line, before: &Line, line: &Line) -> bool {
-    let (earlier, text) = (log.text_of(before), log.text_of(line));
+    let earlier = log.text_of(before);
     let open_ends = [",", " the", " a", " of", " to", " in", " is", " and", " or", " for", " with", " not"];
     line.indent > heading.indent
         || log.was_wrapped(before, line)
         || open_ends.iter().any(|end| earlier.ends_with(end.as_bytes()))
-        || are_in_one_box(earlier, text)
+        || are_one_message(log, before, line)
+}
+
+/// Two lines in one box, or one after the other under the same mark: `ERROR: this` and `ERROR: because`.
+fn are_one_message(log: &Normalised, first: &Line, second: &Line) -> bool {
+    let (a, b) = (log.text_of(first), log.text_of(second));
+    let is_marked = |mark: &&str| {
+        [a, b].iter().all(|line| {
+            line.strip_prefix(mark.as_bytes()).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"))
+        })
+    };
+    let is_next = first.number + 1 == second.number && first.prefix.rank == second.prefix.rank;
+    are_in_one_box(a, b)
+        || (is_next && ["ERROR", "Error", "FATAL"].iter().any(is_marked) && template(a) != template(b))
 }
 
 fn are_in_one_box(a: &[u8], b: &[u8]) -> bool {
@@ -130,9 +144,14 @@ pub fn message_start(log: &Normalised, at: usize) -> usize {
     if at.saturating_sub(line.start) > 200 {
         return at;
     }
-    let text = log.text_of(line);
-    let in_box = earlier.iter().rev().take(6).take_while(|above| are_in_one_box(log.text_of(above), text));
-    in_box.last().unwrap_or(line).start
+    let mut top = line;
+    for above in earlier.iter().rev().take(6) {
+        if !are_one_message(log, above, top) {
+            break;
+        }
+        top = above;
+    }
+    top.start
 }
 
 /// The innermost line of the MPICH error stack in `text[range]`.

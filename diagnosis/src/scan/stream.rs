@@ -4,12 +4,14 @@
 //! is in or near it, or it is at the stream's start or end, where damage may hide the keys. Blocks lie
 //! at fixed offsets, so the findings do not depend on how the bytes arrived.
 
-use super::flood::{Flood, Hit};
+use super::flood::{self, Flood};
 use super::message::REACH;
 use super::pattern_set::PatternSet;
 use super::prefilter::MAX_KEY;
 use super::reader::{Block, LOOK_BACK, Reader, line_feeds};
+use super::search::{Hit, Keys};
 use super::tally::Tally;
+use super::template::template_at;
 
 pub const BLOCK: usize = 32 << 10;
 /// Mail re-wraps text in the middle of keys, but only text short enough to be mailed.
@@ -26,8 +28,9 @@ pub struct Stream {
     buffer: Vec<u8>,
     /// The offset of the buffer's first byte.
     base: u64,
-    /// The offset of the first block that is not done, and the line feeds before it.
+    /// The offset of the first block that is not done.
     done: u64,
+    /// In all that has been fed.
     line_feeds: u64,
     /// The keys in blocks that are not yet done.
     hits: Vec<Hit>,
@@ -51,19 +54,31 @@ impl Stream {
     }
 
     /// Takes at most a few blocks of bytes, and says whether the findings may have changed.
-    pub fn feed(&mut self, patterns: &PatternSet, bytes: &[u8], tally: &mut Tally) -> bool {
+    pub fn feed(&mut self, patterns: &PatternSet, bytes: &[u8], keys: &Keys, tally: &mut Tally) -> bool {
         let (old, known_hits) = (self.buffer.len(), self.hits.len());
         self.buffer.extend_from_slice(bytes);
-        let from = old.saturating_sub(MAX_KEY);
-        patterns.find_keys(&self.buffer[from..], |place, key| {
-            if from + place.end > old {
-                self.hits.push(Hit { offset: self.base + (from + place.start) as u64, key });
+        // Keys that began in earlier bytes.
+        let seam = old.saturating_sub(MAX_KEY)..self.buffer.len().min(old + MAX_KEY);
+        patterns.find_keys(&self.buffer[seam.clone()], |place, key| {
+            if (seam.start + place.start + 1..seam.start + place.end).contains(&old) {
+                self.hits.push(Hit {
+                    offset: self.base + (seam.start + place.start) as u64,
+                    key: key as u32,
+                    template: 0,
+                });
             }
         });
-        let last_live = self.hits[known_hits..].iter().rfind(|hit| self.flood.can_read(hit.key, self.done));
+        let start = self.base + old as u64;
+        self.hits.extend(keys.hits.iter().map(|hit| Hit { offset: start + hit.offset, ..*hit }));
+        self.line_feeds += keys.line_feeds;
+        let last_live =
+            self.hits[known_hits..].iter().rfind(|hit| self.flood.has_allowance(hit.key, self.done));
         self.live_until = last_live.map_or(self.live_until, |hit| hit.offset + REACH as u64);
         let mut changed = self.base + (old as u64) < self.live_until;
 
+        if !self.hits[known_hits.saturating_sub(1)..].is_sorted_by_key(|hit| hit.offset) {
+            self.hits.sort_by_key(|hit| hit.offset);
+        }
         while self.place(self.done) + BLOCK + REACH <= self.buffer.len() {
             changed |= self.finish_block(patterns, tally);
         }
@@ -81,11 +96,11 @@ impl Stream {
             return summary;
         }
         let (text, start, mut reader) = (&self.buffer, self.place(self.done), self.reader.clone());
-        let block = Block { text, own: start..text.len(), base: self.base, line_feeds: self.line_feeds };
-        reader.read(patterns, &block, tally);
+        let block = Block { text, own: start..text.len(), base: self.base };
+        reader.read(patterns, &block, self.line_feeds_before(start), tally);
         let unfinished = text.last().is_some_and(|&last| last != b'\n');
         Summary {
-            lines: self.line_feeds + line_feeds(&text[start..]) + u64::from(unfinished),
+            lines: self.line_feeds + u64::from(unfinished),
             bytes: self.base + text.len() as u64,
             is_mail: reader.is_mail,
         }
@@ -93,6 +108,10 @@ impl Stream {
 
     pub fn close(&mut self, patterns: &PatternSet, tally: &mut Tally) {
         *self = Self { closed: Some(self.peek(patterns, tally)), ..Self::default() };
+    }
+
+    fn line_feeds_before(&self, place: usize) -> u64 {
+        self.line_feeds - line_feeds(&self.buffer[place..])
     }
 
     fn place(&self, offset: u64) -> usize {
@@ -103,22 +122,28 @@ impl Stream {
     fn finish_block(&mut self, patterns: &PatternSet, tally: &mut Tally) -> bool {
         let (start, end) = (self.place(self.done), self.done + BLOCK as u64);
         let text = &self.buffer[..start + BLOCK + REACH];
-        let block = Block { text, own: start..start + BLOCK, base: self.base, line_feeds: self.line_feeds };
-        self.hits.sort();
-        let (hits, later) = self.hits.split_at(self.hits.partition_point(|hit| hit.offset < end));
+        let block = Block { text, own: start..start + BLOCK, base: self.base };
+        let near = self.hits.partition_point(|hit| hit.offset < end + NEAR_EDGE);
+        for hit in self.hits[..near].iter_mut().filter(|hit| hit.template == 0) {
+            hit.template = template_at(text, block.place(hit.offset));
+        }
+        let (hits, next) = self.hits[..near].split_at(self.hits.partition_point(|hit| hit.offset < end));
+        let groups = flood::groups(hits);
 
-        let wanted = |hit: &Hit| self.flood.can_read(hit.key, self.done);
-        let last_wanted = hits.iter().rfind(|hit| wanted(hit)).map(|hit| hit.offset + NEAR_EDGE);
-        let wanted_next = later.iter().take_while(|hit| hit.offset < end + NEAR_EDGE).any(wanted);
+        let wanted = groups.iter().filter(|group| self.flood.wants(group, self.done));
+        let last_wanted = wanted.map(|group| group.last_offset + NEAR_EDGE).max();
+        let wanted_next = flood::groups(next).iter().any(|group| self.flood.wants(group, self.done));
         self.read_until = self.read_until.max(last_wanted.unwrap_or(0));
         let is_wanted = wanted_next || self.done < self.read_until;
-        let is_new = !is_wanted && !self.flood.count_if_known(&block, hits, tally);
+        let is_new = !is_wanted && groups.iter().any(|group| self.flood.is_new(group));
         if is_wanted || is_new {
-            let found = self.reader.read(patterns, &block, tally);
+            let line_feeds = self.line_feeds_before(start);
+            let found = self.reader.read(patterns, &block, line_feeds, tally);
             self.flood.learn(&block, hits, &found);
+        } else if let Some(offset) = self.flood.count(&block, hits, &groups, tally) {
+            self.reader.extend_failure(offset);
         }
         self.hits.drain(..hits.len());
-        self.line_feeds += line_feeds(&self.buffer[start..start + BLOCK]);
         self.done = end;
         is_new
     }

@@ -41,12 +41,13 @@ struct Group {
 
 impl Group {
     fn add_ranks(&mut self, finding: &Finding) {
-        let ranks = RankSet::of(finding);
-        for rank in ranks.iter().take(64 * RANK_WORDS) {
-            if self.dropped_ranks.len() == RANK_WORDS {
-                self.at_least = true;
-                return;
-            }
+        RankSet::of(finding).iter().take(64 * RANK_WORDS).for_each(|rank| self.add_rank(rank));
+    }
+
+    fn add_rank(&mut self, rank: u32) {
+        if self.dropped_ranks.len() == RANK_WORDS {
+            self.at_least = true;
+        } else {
             *self.dropped_ranks.entry(rank / 64).or_default() |= 1 << (rank % 64);
         }
     }
@@ -133,6 +134,18 @@ impl Tally {
             group.dropped += messages;
             group.at_least |=
                 group.dropped_ranks.values().map(|bits| bits.count_ones()).take(2).sum::<u32>() > 1;
+        }
+    }
+
+    /// Counts messages that were not read, but whose ranks were picked out.
+    pub fn count_ranks(&mut self, kind: &Kind, ranks: impl Iterator<Item = Option<u32>>) {
+        let Some(group) = self.groups.get_mut(kind) else { return };
+        for rank in ranks {
+            group.dropped += 1;
+            match rank {
+                Some(rank) => group.add_rank(rank),
+                None => group.at_least = true,
+            }
         }
     }
 

@@ -1,5 +1,9 @@
 //! Tells lines that differ only in their numbers from lines that differ in what they say.
 
+/// How much of a long line makes its template, before and after the key.
+const BEFORE: usize = 100;
+const AFTER: usize = 200;
+
 /// A hash of the words of `text` that hold no digit, and of a number that follows `signal`, `code` or
 /// `status`, since that decides the cause.
 pub fn template(text: &[u8]) -> u64 {
@@ -19,6 +23,25 @@ pub fn template(text: &[u8]) -> u64 {
         }
     }
     hash
+}
+
+/// The template of the line that has a key at `text[at]`. A key's first byte can be the line break before it.
+pub fn template_at(text: &[u8], at: usize) -> u64 {
+    let at = at + 1;
+    let (low, high) = (at.saturating_sub(BEFORE), text.len().min(at + AFTER));
+    let start = memchr::memrchr2(b'\n', b'\r', &text[low..at]).map_or(low, |found| low + found + 1);
+    let end = memchr::memchr2(b'\n', b'\r', &text[at..high]).map_or(high, |found| at + found);
+    template(&text[start..end])
+}
+
+pub fn blank(byte: u8) -> u8 {
+    byte - if byte.is_ascii_digit() { byte & 0x0f } else { 0 }
+}
+
+/// Whether other digits in this line would give it another template.
+pub fn depends_on_numbers(line: &[u8]) -> bool {
+    let changed: Vec<u8> = line.iter().map(|&byte| byte ^ u8::from(byte.is_ascii_digit())).collect();
+    template(line) != template(&changed)
 }
 
 #[cfg(test)]

@@ -7,13 +7,16 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::pattern_set::PatternSet;
+use super::reader::line_feeds;
+use super::search::{Keys, Search};
 use super::stream::{ALWAYS_READ, BLOCK};
+use super::template::template_at;
 use super::{MAX_KEY, MIN_KEY, Scanner};
 use crate::patterns::{self, Pattern, topic};
 
 /// Scans texts one after another, with one set of patterns.
 #[derive(Default)]
-struct Bench(Option<PatternSet>);
+struct Bench(Option<std::sync::Arc<PatternSet>>);
 
 impl Bench {
     fn scan(&mut self, text: &str) -> Output {
@@ -126,9 +129,24 @@ fn every_sample_has_a_key_that_shows_before_normalising() {
     assert_none(unseen.map(str::to_owned).collect());
 }
 
+/// Every block that starts before `read_until` is read, whatever the prefilter says.
+fn scan_reading(text: &str, read_until: u64) -> Output {
+    let mut scanner = Scanner::default();
+    scanner.open(0).read_until = read_until;
+    scanner.feed(0, text.as_bytes());
+    scanner.snapshot()
+}
+
+const STORMS: [&str; 3] = [
+    "srun: error: nNODE: task RANK: Segmentation fault\n",
+    "Abort(1) on node RANK (rank RANK in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 1) - process RANK\n",
+    "[nNODE:41] *** reported by process [7001,RANK]\n[nNODE:41] *** on communicator 3\n[nNODE:41] *** MPI_ERR_COUNT: x\n",
+];
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 6,
+        max_shrink_iters: 8,
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -155,6 +173,47 @@ proptest! {
     }
 
     #[test]
+    fn remembered_lines_give_the_keys_and_templates_that_searching_them_gives(
+        samples in prop::collection::vec(prop::sample::select(samples()), 12),
+        seed: u64,
+    ) {
+        let lines = samples.join("\n") + "\nrank 1 received signal 11\nSTOP 1\nexited with exit code 3\n";
+        let (patterns, mut search, mut keys) = (PatternSet::new(Vec::new()), Search::default(), Keys::default());
+        let mut digits = (0_u64..).map(|count| b'0' + ((seed ^ count).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u8 % 10);
+        for _ in 0..8 {
+            let copies = lines.repeat(2 * BLOCK / lines.len() + 1).into_bytes().into_iter();
+            let text: Vec<u8> = copies.map(|byte| if byte.is_ascii_digit() { digits.next().unwrap() } else { byte }).collect();
+            search.find(&patterns, &text, &mut keys);
+            let mut expected = Vec::new();
+            patterns.find_keys(&text, |place, key| expected.push((place.start as u64, key as u32)));
+            let mut found: Vec<_> = keys.hits.iter().map(|hit| (hit.offset, hit.key)).collect();
+            found.sort_unstable();
+            expected.sort_unstable();
+            prop_assert_eq!(found, expected);
+            prop_assert_eq!(keys.line_feeds, line_feeds(&text));
+            for hit in keys.hits.iter().filter(|hit| hit.template != 0) {
+                prop_assert_eq!(hit.template, template_at(&text, hit.offset as usize));
+            }
+        }
+    }
+
+    #[test]
+    fn counting_a_storm_gives_what_reading_it_gives(
+        message in prop::sample::select(&STORMS[..]),
+        stride in prop::sample::select(&[1_u32, 7, 1001][..]),
+        odd_one in prop::sample::select(samples()),
+    ) {
+        let of_rank = |rank: u32| message.replace("RANK", &rank.to_string()).replace("NODE", &(rank / 16).to_string());
+        let mut lines: Vec<String> = (0..1200).map(|at| of_rank(at * stride % 1200) + &"0".repeat(120) + "\n").collect();
+        lines.insert(800, format!("{odd_one}\n"));
+        let summary = |read_until: u64| -> Vec<_> {
+            let findings = scan_reading(&lines.concat(), read_until).findings.into_iter();
+            findings.map(|found| (found.pattern, found.line, found.repeats, found.ranks)).collect()
+        };
+        prop_assert_eq!(summary(0), summary(u64::MAX));
+    }
+
+    #[test]
     fn skipping_blocks_loses_no_finding(
         parts in prop::collection::vec((prop::sample::select(samples()), 0..BLOCK, 0..2_usize), 8),
         flood in prop::sample::select(&["step 7 rank 7 residual 5.1e-08 error: 1.0e-03\n", "7 0.25\n"][..]),
@@ -165,12 +224,6 @@ proptest! {
             text += &format!("{}{sample}\n", filler(gap + blocks * BLOCK));
         }
         text += &filler(ALWAYS_READ as usize / 2);
-        let scan = |read_until: u64| {
-            let mut scanner = Scanner::default();
-            scanner.open(0).read_until = read_until;
-            scanner.feed(0, text.as_bytes());
-            scanner.snapshot()
-        };
-        prop_assert_eq!(scan(0), scan(u64::MAX));
+        prop_assert_eq!(scan_reading(&text, 0), scan_reading(&text, u64::MAX));
     }
 }

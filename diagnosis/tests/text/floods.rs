@@ -50,6 +50,24 @@ fn an_error_that_the_program_outlived_is_noted_but_is_no_failure() {
 }
 
 #[test]
+fn a_program_that_says_or_shows_that_it_went_on_has_not_failed_but_a_scripts_last_word_shows_nothing() {
+    let caught =
+        "Traceback (most recent call last):\n  File \"fit.py\", line 3, in load\nKeyError: 'cache'\n";
+    let steps = "epoch 1 loss 0.5\nepoch 2 loss 0.4\n";
+    for (log, cause) in [
+        (format!("{caught}{steps}"), Cause::None),
+        (format!("{caught}no cache, falling back to the archive\n"), Cause::None),
+        ("CUDA out of memory. Reducing the batch to 32\n".to_owned(), Cause::None),
+        (format!("{caught}Job finished successfully\n"), Cause::ApplicationError),
+        (format!("{caught}{steps}{caught}"), Cause::ApplicationError),
+        // Standard error overtakes the buffered lines of standard output.
+        (format!("restart.nc: No space left on device\n{steps}"), Cause::StorageError),
+    ] {
+        assert_eq!(explain(&log).verdict.cause, cause, "{log}");
+    }
+}
+
+#[test]
 fn a_clue_next_to_the_failure_is_kept_after_many_of_its_kind() {
     let early = "ERROR: station 12 has no data, skipped\n".repeat(50);
     let log = format!(

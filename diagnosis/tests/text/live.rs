@@ -47,6 +47,35 @@ fn a_warning_explains_a_failed_command_that_printed_nothing_else() {
 }
 
 #[test]
+fn an_unknown_programs_complaint_is_the_reason_wherever_it_stands_and_its_progress_is_none() {
+    let abort = "MPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD\nwith errorcode 1.\n";
+    for (log, reason) in [
+        ("the grid must divide evenly\ncleaning up\n".to_owned(), "the grid must divide evenly"),
+        ("[E::load_index] cannot find the index\n".to_owned(), "[E::load_index] cannot find the index"),
+        (
+            "!!!!!!\n The table Si.upf\n could not be read\n!!!!!!\n".to_owned(),
+            "The table Si.upf could not be read",
+        ),
+        (
+            "ERROR: two meshes\nERROR: name one of them\n".to_owned(),
+            "ERROR: two meshes ERROR: name one of them",
+        ),
+        (" the depth must be positive\nSTOP 1\n".to_owned(), "the depth must be positive"),
+        ("ERROR STOP\n the depth must be positive\n".to_owned(), "the depth must be positive"),
+        (format!("reading the coast\n{abort}the coast has too few points\n"), "the coast has too few points"),
+    ] {
+        let verdict = conclude([prefix(&log, Some(1))]).verdict;
+        assert!(verdict.summary.ends_with(&format!(": {reason}")), "{log}: {verdict:?}");
+        assert!(verdict.advice.iter().all(|step| !step.contains("printed last")), "{log}: {verdict:?}");
+    }
+    let verdict = conclude([prefix("writing the first restart file\n", Some(1))]).verdict;
+    assert!(
+        !verdict.summary.contains("restart") && verdict.evidence[0].text.contains("restart"),
+        "{verdict:?}"
+    );
+}
+
+#[test]
 fn the_end_of_the_output_file_puts_the_schedulers_banner_in_order() {
     let banner =
         "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-03-01T14:02:11 DUE TO TIME LIMIT ***\n";

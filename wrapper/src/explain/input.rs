@@ -5,12 +5,14 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use firstfault_diagnosis::scan::Scanner;
 use flate2::read::MultiGzDecoder;
 use infer::MatcherType;
 
+use super::threads::{self, Input, PIECE_BYTES};
+
 /// How much of a file's start decides what it is.
 const HEAD: u64 = 4096;
-const BUFFER: usize = 64 << 10;
 
 pub enum Outcome {
     Whole,
@@ -21,8 +23,8 @@ pub enum Outcome {
     Binary(String),
 }
 
-/// Hands the text of `file`, or of standard input for `-`, to `take` piece by piece.
-pub fn read(file: &Path, mut take: impl FnMut(&[u8])) -> Outcome {
+/// Feeds the text of `file`, or of standard input for `-`, to a stream of the scanner.
+pub fn read(file: &Path, scanner: &mut Scanner, stream: usize) -> Outcome {
     let (head, error, mut rest) = match open(file) {
         Ok(opened) => opened,
         Err(error) => return Outcome::Unreadable(error),
@@ -30,7 +32,7 @@ pub fn read(file: &Path, mut take: impl FnMut(&[u8])) -> Outcome {
     if let Some(what) = binary(&head) {
         return Outcome::Binary(what);
     }
-    take(&head);
+    scanner.feed(stream, &head);
     match error {
         Some(error) if head.is_empty() => return Outcome::Unreadable(error),
         Some(error) => return Outcome::CutShort(error),
@@ -38,24 +40,22 @@ pub fn read(file: &Path, mut take: impl FnMut(&[u8])) -> Outcome {
         None if head.len() < HEAD as usize => return Outcome::Whole,
         None => {}
     }
-    let mut buffer = vec![0; BUFFER];
-    loop {
-        match rest.read(&mut buffer) {
-            Ok(0) => return Outcome::Whole,
-            Ok(length) => take(&buffer[..length]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Outcome::CutShort(error),
-        }
-    }
+    // Most files end before threads would pay.
+    let mut start = Vec::new();
+    let outcome = rest.by_ref().take(4 * PIECE_BYTES as u64).read_to_end(&mut start);
+    scanner.feed(stream, &start);
+    let outcome = outcome.and_then(|length| {
+        if length < 4 * PIECE_BYTES { Ok(()) } else { threads::scan(rest, scanner, stream) }
+    });
+    outcome.map_or_else(Outcome::CutShort, |()| Outcome::Whole)
 }
 
 /// The first bytes of the text, the error that cut them short if one did, and the rest.
-type Opened = (Vec<u8>, Option<io::Error>, Box<dyn Read>);
+type Opened = (Vec<u8>, Option<io::Error>, Input);
 
 fn open(file: &Path) -> io::Result<Opened> {
-    let raw: Box<dyn Read> =
-        if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let unpacked: Box<dyn Read> = match split_head(raw) {
+    let raw: Input = if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+    let unpacked: Input = match split_head(raw) {
         (head, None, rest) if infer::archive::is_gz(&head) => {
             Box::new(MultiGzDecoder::new(Cursor::new(head).chain(rest)))
         }
@@ -65,7 +65,7 @@ fn open(file: &Path) -> io::Result<Opened> {
     Ok(split_head(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked))))
 }
 
-fn split_head(mut reader: Box<dyn Read>) -> Opened {
+fn split_head(mut reader: Input) -> Opened {
     let mut head = Vec::new();
     let error = reader.by_ref().take(HEAD).read_to_end(&mut head).err();
     (head, error, reader)

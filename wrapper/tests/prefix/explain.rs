@@ -35,6 +35,13 @@ fn a_file_standard_input_and_gzip_give_one_report() {
 }
 
 #[test]
+fn a_file_that_several_threads_share_keeps_its_order_and_its_line_numbers() {
+    let sandbox = with_log();
+    let script = "(seq 400000; cat job.err; seq 200000) >long; firstfault explain --json long";
+    assert_eq!(verdict(&sandbox, script)["evidence"][0]["line"], 400_001);
+}
+
+#[test]
 fn several_files_are_one_job_and_the_evidence_names_them() {
     let sandbox = with_log();
     fs::write(sandbox.path("dmesg"), "[81.2] eth0: up\n[99.5] Out of memory: Killed process 77 (ocean)\n")

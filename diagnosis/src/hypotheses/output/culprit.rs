@@ -226,7 +226,11 @@ impl<'a> Culprit<'a> {
         if claim.finding.cause == Cause::Abort && runtime < self.stack.len() {
             self.stack.drain(..runtime);
         }
-        if let Some(frame) = self.stack.iter().find(|frame| !is_runtime(frame)) {
+        // Intel Fortran's handler lies in the program itself, with neither a name nor an offset.
+        let is_placed = |frame: &&Frame| frame.function.is_some() || frame.offset.is_some();
+        let mut own = self.stack.iter().filter(|frame| !is_runtime(frame)).peekable();
+        let module = own.peek().map(|frame| &frame.module);
+        if let Some(frame) = own.take_while(|frame| Some(&frame.module) == module).find(is_placed) {
             (self.origin.function, self.origin.file, self.origin.line) =
                 (frame.function.clone(), frame.file.clone(), frame.line);
         }

@@ -57,7 +57,9 @@ impl Ranker<'_> {
     /// a death is a failure. After any other exit, the exit itself is one.
     fn proves_failure(&self, claim: &Claim) -> bool {
         let (finding, fatal) = (claim.finding, claim.weight == Weight::Fatal);
-        let succeeded = || self.log.findings.iter().any(|finding| finding.weight == Weight::Success);
+        let successes = || self.log.findings.iter().filter(|finding| finding.weight == Weight::Success);
+        let succeeded = || successes().any(|success| success.voice == Voice::Scheduler);
+        let recovered = || successes().any(|success| precedes(finding, success));
         let crashed = claim.voice == Voice::Process
             && finding.pid.is_some()
             && finding.signal.is_some_and(signals::is_crash);
@@ -72,6 +74,7 @@ impl Ranker<'_> {
                     && (crashed || finding.rank.is_some() || claim.voice != Voice::Process)
             }
             Run::Unknown if succeeded() => fatal,
+            Run::Unknown if claim.weight == Weight::Error && recovered() => false,
             Run::Unknown => {
                 // Some programs print a backtrace with a warning, and carry on.
                 let bare_backtrace = claim.weight == Weight::Teardown

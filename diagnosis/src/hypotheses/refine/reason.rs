@@ -32,7 +32,7 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
 
     let has_reason = first
         .words
-        .is_some_and(|words| words.reason.is_some() || !words.stack.is_empty() && words.says.is_some());
+        .is_some_and(|words| words.reason.is_some() || (!words.stack.is_empty() && says_why(words)));
     if is_vague(&first.cause) && !has_reason && first.tier != Tier::PeerGone {
         if first.words.is_none() && matches!(first.event, Event::End { .. }) {
             take_warning(&near, first);
@@ -47,6 +47,11 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
             return first.cite(clue);
         }
     }
+}
+
+/// `ERROR STOP` has a clause of its own, but leaves the reason to the lines around it.
+fn says_why(words: &Finding) -> bool {
+    words.says.is_some() && (words.cause != Cause::ApplicationError || words.reason.is_some())
 }
 
 /// Whether a line that was kept only for its shape or its place is part of a launcher's or a peer's message.
@@ -106,7 +111,15 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
         let found = near.iter().copied().filter(|finding| wanted(finding));
         found.max_by_key(|finding| {
             let is_known = finding.wording == Wording::Format && finding.weight != Weight::Clue;
-            (is_known, finding.rank.is_some(), finding.stream, finding.line, finding.reason.is_some())
+            let complains = finding.wording == Wording::LastLine && finding.confidence > Confidence::Possible;
+            (
+                is_known && finding.reason.is_some(),
+                complains,
+                finding.reason.is_some(),
+                finding.rank.is_some(),
+                finding.stream,
+                finding.line,
+            )
         })
     };
     let error = best(|finding| match finding.wording {
@@ -118,9 +131,9 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
                 && (finding.exit_code.is_none() || finding.reason.is_some())
         }
     });
-    let has_words = first.words.is_some_and(|words| {
-        words.says.is_some() && words.voice == Voice::Process && words.exit_code.is_none()
-    });
+    let has_words = first
+        .words
+        .is_some_and(|words| says_why(words) && words.voice == Voice::Process && words.exit_code.is_none());
     if let Some(error) = error {
         if matches!(error.weight, Weight::Error | Weight::Fatal) && !has_words && error.says.is_some() {
             adopt(error, first);
@@ -132,13 +145,18 @@ fn quote<'a>(near: &[&'a Finding], first: &mut Hypothesis<'a>) {
     // The program may have got past that error.
     let is_later = |line: &&Finding| {
         error.is_none_or(|error| {
-            error.weight == Weight::Context && line.stream == error.stream && line.offset >= end(error)
+            let is_after = line.stream == error.stream && line.offset >= end(error);
+            error.reason.is_none() || (error.weight == Weight::Context && is_after)
         })
     };
     if let Some(line) =
         best(|finding| finding.wording == Wording::LastLine).filter(is_later).filter(|_| !has_words)
     {
         first.cite(line);
+        if line.confidence > Confidence::Possible && first.reason.is_none_or(|error| error.reason.is_none()) {
+            first.reason = Some(line);
+            first.detail = first.detail.take().or(line.detail.clone());
+        }
     }
 }
 
