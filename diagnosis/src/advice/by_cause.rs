@@ -56,7 +56,7 @@ pub fn steps<'a>(facts: &Facts<'a>, ranking: &Ranking<'_, 'a>, owner: &Owner) ->
                 .into()
         }
         Cause::IllegalInstruction => format!(
-            "the program or a library was probably built for a newer CPU than that of {host}: compare `lscpu` there \
+            "the program or a library was probably built for a newer CPU than {host} has: compare `lscpu` there \
              with the build host, and rebuild without -march=native or -xHost"
         ),
         Cause::BusError if first.notes.iter().any(|note| matches!(note, Note::HadRoom { .. })) => {
@@ -268,9 +268,12 @@ impl Case<'_, '_> {
                     "the program gave up by itself: read what {rank} printed just before, or get a backtrace from a build with -g"
                 ),
             },
-            _ => format!(
-                "the program chose to stop: read what {rank} printed last, in its own log file if it has one"
-            ),
+            _ => match first.origin.exit_code.filter(|code| !matches!(code, -1..=1 | 255)) {
+                Some(code) => format!(
+                    "no reason shows here: look in the program's own log file, or for code {code} in its manual"
+                ),
+                None => "no reason shows here: look in the program's own log file, if it has one".into(),
+            },
         })
     }
 

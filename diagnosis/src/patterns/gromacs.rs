@@ -4,12 +4,12 @@ use super::table::*;
 
 pub fn rows() -> Vec<Pattern> {
     vec![
-        row("application.gromacs", "Source file: |Source code file: |MPI rank: ")
+        row("application.gromacs", "Source file: |Source code file: |MPI rank: |Error in user input:")
             .regex(concat!(
                 r"(?:Source (?:code )?file: \S+ (?:\(line|line:) \d+\)? (?:Function: {gap})?",
                 r"(?:MPI rank: {rank} \(out of \d+\) )?|MPI rank: {rank} \(out of \d+\) )",
                 r"(?:Fatal error|\w+ in user input|Assertion failed|Feature not implemented",
-                r"|(?:[\w/]+ ){1,3}error(?: \([^)]*\))?):",
+                r"|(?:[\w/]+ ){1,3}error(?: \([^)]*\))?):|(?-i:^Error in user input:)",
             ))
             .reach(600)
             .error(ApplicationError)
@@ -21,6 +21,14 @@ pub fn rows() -> Vec<Pattern> {
                  Fatal error:\nToo many LINCS warnings (1000)",
             )
             .rejects("MPI rank: 2 (out of 8) running on: n1"),
+        // The fatal error that follows only counts these.
+        row("application.gromacs_input", " [file ")
+            .regex(r"(?-i:ERROR) \d+ \[file (?P<what>[^\]]+)\]:")
+            .error(ApplicationError)
+            .detail(Detail::BadInput)
+            .body(Body::Paragraph)
+            .says("{who} stopped with a GROMACS error in {what}: {reason}")
+            .matches("ERROR 1 [file run.mdp, line 3]:\n  Invalid enum 'mdd' for variable integrator"),
         row("application.gromacs_unstable", "LINCS WARNING|can not be settled")
             .regex(r"(?P<reason>LINCS WARNING|water molecules?.{0,40} can not be settled)")
             .clue(ApplicationError)

@@ -123,7 +123,7 @@ pub fn rows() -> Vec<Pattern> {
         row("mpich.assertion", "Assertion failed in file")
             .regex(concat!(
                 r"(?:rank = {rank}, revents = \d+, state = \d+ )?Assertion failed in file ",
-                r"(?P<what>\S+ at line \d+)",
+                r"(?P<what>\S+ at line(?: \d+)?)",
             ))
             .fatal(Abort)
             .body(Body::Backtrace)

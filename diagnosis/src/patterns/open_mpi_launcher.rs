@@ -7,7 +7,7 @@ pub fn rows() -> Vec<Pattern> {
         row("mpirun.signal", "noticed that process rank")
             .regex(concat!(
                 r"\S+ noticed that process rank {rank} with PID (?:{pid}|\S+) on node (?:{host}",
-                r"|\S+) exited on signal {signal}(?: \([^)]*\))?",
+                r"|\S+) exited on ?signal {signal}(?: \([^)]*\))?",
             ))
             .ending()
             .by(Launcher)

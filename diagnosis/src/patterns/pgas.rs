@@ -30,10 +30,12 @@ pub fn rows() -> Vec<Pattern> {
             .fatal(Abort)
             .unsure()
             .body(Body::Follows(200))
+            .says("{who} was aborted by ARMCI: {reason}")
             .matches("(rank:4 hostname:n2 pid:4100):ARMCI DASSERT fail. memory.c:attach():90 cond:0"),
     ]
 }
 
 const GASNET_SIGNAL: &str =
     r"Caught a fatal signal(?: \(proc {rank}\))?: {signal}(?:\(\d+\) on node {rank}/)?";
-const ARMCI: &str = r"(?:\(rank:{rank} hostname:{host} pid:{pid}\):)?ARMCI (?:D?assert fail|Error: )";
+const ARMCI: &str =
+    r"(?:\(rank:{rank} hostname:{host} pid:{pid}\):)?ARMCI (?P<reason>(?:D?assert fail|Error: ).*)";

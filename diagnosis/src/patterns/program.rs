@@ -52,7 +52,7 @@ pub fn rows() -> Vec<Pattern> {
         .regex(concat!(
             r"(?:caught|received|got|gets?|getting|fatal|signal|error",
             r"|(?:die[ds]|crashe[ds]|fail(?:s|ed)) with)\b.{0,40}(?:floating.point exception\b",
-            r"|SIGFPE)|^Floating.point exception\b|Erroneous arithmetic operation",
+            r"|SIGFPE)|^Floating.point exception\b|Floating.point exception!|Erroneous arithmetic operation",
         ))
         .unless(HELP)
         .error(ArithmeticError)
@@ -201,7 +201,7 @@ pub fn rows() -> Vec<Pattern> {
 
 /// Lines that mention a signal without reporting one, and those that a more exact pattern reads.
 const HELP: &str = concat!(
-    r"handler|install|trap(?:ping|ped)|enabl|\b(?:if|may|might|can|could|will|avoid",
+    r"\bhandler|sighandler|install|trap(?:ping|ped)|enabl|\b(?:if|may|might|can|could|will|avoid",
     r"|fix(?:e[sd])?)\b|warn|\] Signal|Caught signal|exited on|tasks? [\d,-]+: |BY SIGNAL",
     r"|EXIT STRING|Program received|forrtl|encountered",
 );

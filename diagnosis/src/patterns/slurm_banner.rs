@@ -84,7 +84,7 @@ pub fn rows() -> Vec<Pattern> {
             .by(Scheduler)
             .matches("slurmstepd: error: *** STEP 4182.0 ON n1 CANCELLED AT 2026-03-01T14:02:11 ***"),
         row("slurm.unkillable", "JOB NOT ENDING WITH SIGNALS")
-            .regex(r"(?:STEPD TERMINATED ON {host} AT \S+ DUE TO )?JOB NOT ENDING WITH SIGNALS")
+            .regex(r"(?:STEPD TERMINATED ON {host} AT (?:\S+ )?DUE TO )?JOB NOT ENDING WITH SIGNALS")
             .teardown(Unknown)
             .by(Scheduler)
             .says("processes on {host} outlived SIGKILL, so Slurm gave the step up")
@@ -111,7 +111,7 @@ pub fn rows() -> Vec<Pattern> {
             .rejects("INJECTING AN UNCORRECTABLE MEMORY ERROR"),
         row("slurm.not_running", "DUE TO JOB NOT RUNNING")
             .regex(concat!(
-                r"(?:(?:JOB|STEP|STEP FOR) {job}\S* )?STEPD TERMINATED ON {host} AT \S+ DUE TO JOB ",
+                r"(?:(?:JOB|STEP|STEP FOR) {job}\S* )?STEPD TERMINATED ON {host} AT (?:\S+ )?DUE TO JOB ",
                 r"NOT RUNNING",
             ))
             .fatal(LaunchFailure)

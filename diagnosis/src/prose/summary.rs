@@ -31,11 +31,14 @@ pub fn of(facts: &Facts, ranking: &Ranking) -> String {
         }
     }
     let host = placement.origin.host.as_deref().map_or("a node", hostlist::short_name);
-    escape::clip(&clause.replace("{host}", host).replace("{who}", &subject(first, placement)), MAX_CHARS)
-        .into_owned()
+    escape::clip(
+        &clause.replace("{host}", host).replace("{who}", &subject(facts, first, placement)),
+        MAX_CHARS,
+    )
+    .into_owned()
 }
 
-fn subject(first: &Hypothesis, placement: &Placement) -> String {
+fn subject(facts: &Facts, first: &Hypothesis, placement: &Placement) -> String {
     let origin = &placement.origin;
     let command = match first.event {
         Event::End { .. } => first.process.and_then(|process| process.rank.command.as_deref()),
@@ -44,9 +47,11 @@ fn subject(first: &Hypothesis, placement: &Placement) -> String {
         }
         _ => None,
     };
+    let command = script_name(facts, first).or(command);
     match placement.who {
         Who::Origin | Who::FirstOf(_) => match (command.filter(|name| !name.is_empty()), &origin.host) {
             (Some(command), Some(host)) if origin.rank.is_none() => format!("{command} on {host}"),
+            (Some(command), None) if origin.rank.is_none() && origin.pid.is_none() => command.to_owned(),
             _ => report::process(origin),
         },
         Who::All(count) => format!("all {}", units::count(count, "rank")),
@@ -70,6 +75,18 @@ fn subject(first: &Hypothesis, placement: &Placement) -> String {
             let noun = if has_ranks { "rank" } else { "process" };
             format!("{bound}{}{}", units::count(count, noun), place.unwrap_or_default())
         }
+    }
+}
+
+/// A shell's name tells nothing, so the command of its script that failed stands in, where that is known.
+fn script_name<'a>(facts: &Facts<'a>, first: &Hypothesis) -> Option<&'a str> {
+    let program = facts.record.launch.program.as_deref().filter(|program| !report::is_shell(program));
+    let script =
+        facts.script.filter(|script| script.rank.command.as_deref().is_some_and(report::is_shell))?;
+    match first.event {
+        Event::End { .. } if first.is_about(&script) => program.or(Some("the job's script")),
+        Event::Printed(_) if facts.ranks.is_empty() && first.origin.pid.is_none() => program,
+        _ => None,
     }
 }
 

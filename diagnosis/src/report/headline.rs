@@ -4,7 +4,7 @@ use firstfault_record::{
     Cause, Confidence, JobOutcome, LaunchKind, Observer, ObserverKind, Record, SenderRole, Stop,
 };
 
-use super::names::{job_name, words};
+use super::names::{is_shell, job_name, words};
 
 /// The verdict in one sentence, not yet escaped: `job 4182 failed: rank 37 … (confirmed)`.
 pub fn headline(record: &Record) -> String {
@@ -49,7 +49,6 @@ pub fn job_outcome(record: &Record) -> Option<JobOutcome> {
     }
     let any = |holds: fn(&Observer) -> bool| record.observers.iter().any(holds);
     let scripts = || record.observers.iter().filter_map(|observer| observer.script.as_ref());
-    let is_shell = |name: &str| name.ends_with("sh") || name == "slurm_script";
     let stopped_the_script = |stop: &Stop| stop.head && stop.sent.role == SenderRole::Scheduler;
     let mut stops = record.observers.iter().flat_map(|observer| &observer.stops);
     if any(|observer| observer.scheduler_end.is_some()) || stops.any(stopped_the_script) {

@@ -11,6 +11,6 @@ mod screen;
 pub use headline::{headline, job_outcome};
 pub use markdown::{command_line, markdown};
 pub(crate) use names::brief_frame;
-pub use names::{frame, process, short_name, words};
+pub use names::{frame, is_shell, process, short_name, words};
 pub use parts::Options;
 pub use screen::text;

@@ -28,6 +28,12 @@ pub fn process(origin: &Origin) -> String {
     }
 }
 
+/// Whether a process of this name is a shell, or a script that one runs.
+pub fn is_shell(name: &str) -> bool {
+    ["sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "slurm_script"].contains(&name)
+        || name.ends_with(".sh")
+}
+
 /// A function's name without its parameters and template arguments.
 pub fn short_name(function: &str) -> String {
     let mut depth = 0_usize;

@@ -11,6 +11,9 @@ pub struct Piece {
 /// Quoted lines that an archive has run together are cut at their quote marks.
 pub fn split(text: &[u8]) -> Vec<Piece> {
     let (mut pieces, mut start) = (Vec::new(), 0);
+    // Quoted text that was wrapped anew has its old quote marks anywhere in a line.
+    let has = |mark: &[u8]| memchr::memmem::find(text, mark).is_some();
+    let is_rewrapped = has(b" >\n") && has(b"\n> ") && has(b" > ");
     for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
         let line = &text[start..end];
         let is_mark = |&at: &usize| {
@@ -18,7 +21,8 @@ pub fn split(text: &[u8]) -> Vec<Piece> {
         };
         let marks = memchr::memchr_iter(b'>', line).filter(is_mark);
         // A comparison stands between numbers or names, and seldom thrice on a line.
-        let is_joined = line.len() > 100 && marks.clone().nth(if line[0] == b'>' { 0 } else { 2 }).is_some();
+        let is_joined = is_rewrapped
+            || (line.len() > 100 && marks.clone().nth(if line[0] == b'>' { 0 } else { 2 }).is_some());
         let (base, mut from) = (start, start);
         for mark in marks.filter(|_| is_joined).map(|at| base + at).chain([end]) {
             if mark == end || text[from..mark].iter().any(|byte| !b"> ".contains(byte)) {

@@ -47,7 +47,12 @@ impl<'a> Message<'a> {
         let before = log.line(span.start)?.start.max(span.start.saturating_sub(prose::REACH));
         let before = &log.text[before.min(span.start)..span.start];
         let is_mention = prose::is_mention(line(log.line(key.start)?.start)) || prose::supposes(before);
+        // Open MPI's help texts have lines such as `Error: ...` too.
+        let is_in_help = pattern.fallback
+            && pattern.cause == Some(Cause::ApplicationError)
+            && log.line(key.start)?.in_help;
         if (is_mention && pattern.weight != Weight::Quote)
+            || is_in_help
             || pattern.is_excused(line(log.unwrapped_start(key.start)?))
         {
             return None;

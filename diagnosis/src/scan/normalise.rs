@@ -14,6 +14,7 @@ use super::pasted::{self, Restored};
 const HELP_RULE: usize = 74;
 /// The lengths at which mail clients break lines.
 const WRAPPED: Range<usize> = 48..81;
+const USUAL_WRAP: usize = 60;
 
 /// Normalised text, and the way back to where it came from.
 pub struct Normalised {
@@ -163,7 +164,11 @@ impl Normalised {
 
     /// Whether a mail client broke one line into these two, as far as that shows.
     pub fn was_wrapped(&self, earlier: &Line, line: &Line) -> bool {
+        // A capital starts a new line, unless its word had no room on the last.
+        let word = self.text_of(line).iter().take_while(|&&byte| byte != b' ').count();
+        let had_room = line.start - earlier.start + word < USUAL_WRAP;
         line.quote_depth > 0
+            && !(had_room && self.text[line.start].is_ascii_uppercase())
             && earlier.number + 1 == line.number
             && WRAPPED.contains(&(line.start - earlier.start))
             && self.text[line.start] != b'['

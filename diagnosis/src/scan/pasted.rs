@@ -144,8 +144,11 @@ fn join_broken_lines(restored: &mut Restored) {
         let line = text[start..end].strip_suffix(b"\r").unwrap_or(&text[start..end]);
         // A box of the same width has the same mark on both sides.
         let is_box = || line[0] == line[line.len() - 1] && line[0].is_ascii_punctuation() && line[0] != b'=';
+        let is_quoted_on = || line[0] == b'>' && text[end + 1] == b'>';
         match line.len() {
-            TERMINAL_WIDTH if end + 1 < text.len() && !is_box() => breaks.push(start + line.len()..end + 1),
+            TERMINAL_WIDTH if end + 1 < text.len() && !is_box() && !is_quoted_on() => {
+                breaks.push(start + line.len()..end + 1)
+            }
             ..=TERMINAL_WIDTH => {}
             _ => return,
         }

@@ -17,7 +17,7 @@ pub const ERROR_STACK: usize = 1400;
 static NOISE: LazyLock<Expression> = LazyLock::new(|| {
     Expression::built_in(concat!(
         r"(?-i)MPI_ABORT was invoked|Abort\(\d+\) on node|application called MPI_Abort|Primary job ",
-        r"|\b(?:srun|slurmstepd|salloc|forrtl|firstfault)(?:-[\w.-]+)?: |\b(?:mpirun|mpiexec|prterun) (?:noticed|detected|has|was)",
+        r"|\b(?:srun|slurmstepd|salloc|forrtl|firstfault)(?:-[\w.-]+)?: |\b(?:mpirun|mpiexec|prterun) (?:noticed|detected|has|was)|^(?:mpirun|prterun): (?:Forwarding|killing|abort)",
         r"|\[[\w.-]+:\d+\] |\[(?:mpiexec|proxy[\d:]*)@|= BAD TERMINATION|^STOP \d+$|^ERROR STOP$|\*\*\* (?:JOB|STEP) \d",
         r"|Error termination\.|Backtrace|Stacktrace:|Stack trace|Traceback \(most|#\d+ 0x|^Image PC|^at \S+\(|^note: run with",
         r"|Last (?:command|input line): |stopping \.\.\.|^From (?:function|\S+::|\w+ \w+::)|FOAM (?:parallel run )?(?:exit|abort)ing",

@@ -49,6 +49,7 @@ fn a_warning_explains_a_failed_command_that_printed_nothing_else() {
 #[test]
 fn an_unknown_programs_complaint_is_the_reason_wherever_it_stands_and_its_progress_is_none() {
     let abort = "MPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD\nwith errorcode 1.\n";
+    let rule = "-".repeat(74);
     for (log, reason) in [
         ("the grid must divide evenly\ncleaning up\n".to_owned(), "the grid must divide evenly"),
         ("[E::load_index] cannot find the index\n".to_owned(), "[E::load_index] cannot find the index"),
@@ -62,6 +63,12 @@ fn an_unknown_programs_complaint_is_the_reason_wherever_it_stands_and_its_progre
         ),
         (" the depth must be positive\nSTOP 1\n".to_owned(), "the depth must be positive"),
         ("ERROR STOP\n the depth must be positive\n".to_owned(), "the depth must be positive"),
+        (
+            format!(
+                "the mesh has no cells\n{rule}\nA notice.\n  Error: Operation now in progress (115)\n{rule}\n"
+            ),
+            "the mesh has no cells",
+        ),
         (format!("reading the coast\n{abort}the coast has too few points\n"), "the coast has too few points"),
     ] {
         let verdict = conclude([prefix(&log, Some(1))]).verdict;
@@ -82,6 +89,28 @@ fn the_end_of_the_output_file_puts_the_schedulers_banner_in_order() {
     let verdict = |tail: String| conclude([prefix(CRASH, None), saved(scan(tail))]).verdict.cause;
     assert_eq!(verdict(format!("{banner}{CRASH}")), Cause::TimeLimit);
     assert_eq!(verdict(format!("{CRASH}{banner}")), Cause::SegmentationFault);
+}
+
+#[test]
+fn the_errors_of_a_ranks_peers_are_no_part_of_its_traceback() {
+    let uncaught =
+        "Traceback (most recent call last):\n  File \"run.py\", line 9, in <module>\nKeyError: 'dt'\n";
+    for after in [
+        "[n1][[7001,1],0][btl_tcp_frag.c:228] readv failed: Connection reset by peer (104)\n",
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-03-01T14:02:11 ***\nwrite failed: Broken pipe\n",
+    ] {
+        let verdict = conclude([prefix(&format!("{uncaught}{after}"), Some(1))]).verdict;
+        assert!(verdict.summary.ends_with("raised KeyError: 'dt'"), "{verdict:?}");
+    }
+}
+
+#[test]
+fn of_the_copies_that_ranks_tore_the_whole_one_is_quoted() {
+    let copy = "Error in user input:\nInvalid input values\n";
+    let summary = conclude([prefix(&format!("{copy}\n{copy}  The file 'topol' is missing\n"), Some(1))])
+        .verdict
+        .summary;
+    assert!(summary.ends_with("Invalid input values The file 'topol' is missing"), "{summary}");
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use firstfault_record::{Cause, Confidence, Finding, Frame, Voice, Weight};
 
-use crate::facts::log::{Log, end, holds, same_process};
+use crate::facts::log::{Log, end, holds, precedes, same_process};
 use crate::hypotheses::hypothesis::is_vague;
 use crate::thresholds::JUST_AFTER_BYTES;
 
@@ -45,11 +45,20 @@ impl<'a> Claim<'a> {
     pub fn new(log: &'a Log, finding: &'a Finding) -> Self {
         let (cause, voice, weight) = (finding.cause.clone(), finding.voice.clone(), finding.weight.clone());
         let mut claim = Self { finding, reason: None, cause, voice, weight };
-        let inside = || {
-            log.findings
-                .iter()
-                .filter(|inner| holds(finding, inner) && same_process(finding, inner) != Some(false))
+        // A message's length is a guess, so it can take in what others printed next.
+        let is_signed = |line: &Finding| line.rank.is_some() || line.pid.is_some() || line.host.is_some();
+        let is_anothers = |inner: &Finding| {
+            let follows_the_end = || {
+                let mut ends =
+                    log.findings.iter().filter(|end| matches!(end.voice, Voice::Scheduler | Voice::Launcher));
+                ends.any(|end| end.line > finding.line && precedes(finding, end) && precedes(end, inner))
+            };
+            let is_later =
+                inner.voice == Voice::Peer && finding.reason.is_some() && inner.line > finding.line;
+            same_process(finding, inner) == Some(false)
+                || (is_later && ((is_signed(inner) && !is_signed(finding)) || follows_the_end()))
         };
+        let inside = || log.findings.iter().filter(|inner| holds(finding, inner) && !is_anothers(inner));
         let open = is_vague(&finding.cause) || finding.confidence == Confidence::Possible;
         let reason = inside()
             .filter(|inner| inner.voice == Voice::Process)

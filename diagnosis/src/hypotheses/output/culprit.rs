@@ -3,7 +3,7 @@
 use firstfault_record::{Cause, Confidence, Finding, Frame, Origin, Voice, Weight};
 
 use super::claim::Claim;
-use crate::facts::log::{Log, same_host, same_process};
+use crate::facts::log::{Log, holds, same_host, same_process};
 use crate::hypotheses::hypothesis::{Tier, is_vague};
 use crate::ranks::RankSet;
 use crate::scan::backtrace::is_runtime;
@@ -278,6 +278,11 @@ fn fill_from_neighbours(log: &Log, finding: &Finding, known: &mut Finding) {
         .filter(|other| other.voice == Voice::Process && other.stream == finding.stream)
         .filter(|other| other.offset.abs_diff(finding.offset) <= ONE_MESSAGE_BYTES)
         .filter(|other| other.weight != Weight::Clue && other.signal.is_none_or(is_crash))
+        .filter(|other| {
+            !log.findings
+                .iter()
+                .any(|peer| peer.voice == Voice::Peer && holds(peer, other) && !holds(finding, peer))
+        })
         .collect();
     let are_one = |a: &Finding| neighbours.iter().all(|b| same_process(a, b) != Some(false));
     if are_one(known) && neighbours.iter().all(|other| other.repeats == 0 && are_one(other)) {

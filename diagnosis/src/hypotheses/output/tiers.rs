@@ -1,6 +1,6 @@
 //! How much each of a log's failures proves: causality comes before the order of printing.
 
-use firstfault_record::{Cause, Confidence, Finding, Speaker, Voice, Weight};
+use firstfault_record::{Cause, Confidence, Finding, Speaker, Voice, Weight, Wording};
 
 use super::claim::Claim;
 use crate::facts::log::{Log, Run, precedes, same_process};
@@ -152,7 +152,14 @@ impl Ranker<'_> {
                     && self.log.leads_to(other.finding, finding)
             });
         }
+        // A process that complained before any peer was lost has a reason of its own.
+        let complaint = self.log.findings.iter().find(|line| {
+            line.wording == Wording::LastLine
+                && line.confidence > Confidence::Possible
+                && self.log.leads_to(line, finding)
+        });
         self.all.iter().any(|other| {
+            let follows_complaint = complaint.is_some_and(|line| precedes(line, other.finding));
             let lost_peer = other.voice == Voice::Peer;
             let was_stopped = other.weight == Weight::Teardown
                 && other.voice == Voice::Process
@@ -163,7 +170,10 @@ impl Ranker<'_> {
                     lost_peer && claim.cause == Cause::MpiAbort && finding.confidence == Confidence::Possible
                 }
                 None => {
-                    lost_peer && claim.cause != Cause::MpiAbort && self.log.leads_to(other.finding, finding)
+                    lost_peer
+                        && !follows_complaint
+                        && claim.cause != Cause::MpiAbort
+                        && self.log.leads_to(other.finding, finding)
                 }
             }
         })

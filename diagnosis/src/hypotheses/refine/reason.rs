@@ -39,6 +39,7 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
         }
         quote(&near, first);
     }
+    take_whole_copy(log, first);
     first.reason = first.reason.or(first.words.filter(|words| words.reason.is_some()));
     for clue in own().filter(|clue| clue.weight == Weight::Clue) {
         if anchor.is_none_or(|anchor| !precedes(anchor, clue)) && gives_the_detail(clue, is_near(clue), first)
@@ -46,6 +47,26 @@ pub fn add<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
             first.detail.clone_from(&clue.detail);
             return first.cite(clue);
         }
+    }
+}
+
+/// Ranks that print one message at once cut each other's copies short.
+fn take_whole_copy<'a>(log: &'a Log, first: &mut Hypothesis<'a>) {
+    let Some((torn, start)) = first.words.and_then(|words| Some((words, words.reason.as_deref()?))) else {
+        return;
+    };
+    let goes_on = |copy: &&Finding| {
+        let rest = copy.reason.as_deref().and_then(|reason| reason.strip_prefix(start));
+        copy.pattern == torn.pattern
+            && copy.cause == torn.cause
+            && rest.is_some_and(|rest| rest.starts_with(' '))
+    };
+    if let Some(whole) =
+        log.findings.iter().filter(goes_on).max_by_key(|copy| copy.reason.as_ref().map(String::len))
+    {
+        first.lines.retain(|line| !std::ptr::eq(*line, torn));
+        first.words = Some(whole);
+        first.cite(whole);
     }
 }
 
