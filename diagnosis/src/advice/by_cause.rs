@@ -1,6 +1,6 @@
 //! The usual next step for each cause, when neither a captured crash nor the message knows a better one.
 
-use firstfault_record::{Cause, CodeOwner, Detail, MemoryLimit, Owner, Voice, hostlist};
+use firstfault_record::{Cause, CodeOwner, Detail, MemoryLimit, Owner, Voice, Wording, hostlist};
 
 use super::flags::Flags;
 use crate::facts::{Facts, crash_site};
@@ -268,7 +268,14 @@ impl Case<'_, '_> {
                     "the program gave up by itself: read what {rank} printed just before, or get a backtrace from a build with -g"
                 ),
             },
-            _ => match first.origin.exit_code.filter(|code| !matches!(code, -1..=1 | 255)) {
+            // That line may be the reason, in words that show no complaint.
+            _ if first.lines.iter().any(|line| line.wording == Wording::LastLine) => return None,
+            _ => match first
+                .words
+                .and_then(|words| words.exit_code)
+                .or(first.origin.exit_code)
+                .filter(|code| !matches!(code, -1..=1 | 255))
+            {
                 Some(code) => format!(
                     "no reason shows here: look in the program's own log file, or for code {code} in its manual"
                 ),

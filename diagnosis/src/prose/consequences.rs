@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use firstfault_record::{Cause, Finding, Scope, SenderRole, Speaker, Voice, Weight};
 
-use crate::facts::log::holds;
+use crate::facts::log::{holds, precedes};
 use crate::facts::{Facts, Watched};
 use crate::hypotheses::{Event, Hypothesis, Tier};
-use crate::precedence::Ranking;
+use crate::precedence::{Ranking, Rival};
 use crate::ranks::RankSet;
 use crate::{report, units};
 
@@ -19,6 +19,7 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
         .all
         .iter()
         .find(|other| other.is_stop())
+        .or_else(|| printed_stop(ranking))
         .filter(|_| !matches!(first.event, Event::Stop(_) | Event::LostNode { .. }));
     lines.extend(stop.map(|stop| match stop.cause {
         Cause::TimeLimit => "the job then hung until its time limit".to_owned(),
@@ -31,6 +32,20 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
         lines.extend(printed_teardown(ranking));
     }
     lines
+}
+
+/// The scheduler's banner after a fault that the output shows.
+fn printed_stop<'h, 'a>(ranking: &Ranking<'h, 'a>) -> Option<&'h Hypothesis<'a>> {
+    let fault = ranking.first.printed().filter(|_| ranking.first.tier < Tier::Stopped)?.finding;
+    ranking.all.iter().find(|other| {
+        matches!(other.cause, Cause::TimeLimit | Cause::Cancelled | Cause::Preempted)
+            && matches!(other.tier, Tier::Stopped | Tier::Cancelled)
+            && other.printed().is_some_and(|banner| precedes(fault, banner.finding))
+            && !ranking
+                .rivals
+                .iter()
+                .any(|rival| matches!(rival, Rival::Line(cause, _) if *cause == other.cause))
+    })
 }
 
 fn were(count: u64, at_least: bool) -> String {

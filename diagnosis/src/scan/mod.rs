@@ -106,6 +106,18 @@ impl Scanner {
         self.revision += u64::from(self.streams[stream].feed(&patterns, bytes, keys, &mut self.tally));
     }
 
+    /// Whether these bytes hold a word of any message. This is far cheaper than scanning them.
+    pub fn has_key_in(&mut self, bytes: &[u8]) -> bool {
+        let mut is_found = false;
+        self.patterns().find_keys(bytes, |_, _| is_found = true);
+        is_found
+    }
+
+    /// Builds now what the first bytes would have to wait for.
+    pub fn prepare(&mut self) {
+        self.patterns();
+    }
+
     /// Frees a stream that has ended, so that any number of files can be read one after another.
     pub fn close(&mut self, stream: usize) {
         if let (Some(patterns), Some(open)) = (&self.patterns, self.streams.get_mut(stream)) {
@@ -142,7 +154,7 @@ impl Scanner {
     }
 
     fn patterns(&mut self) -> Arc<PatternSet> {
-        self.patterns.get_or_insert_with(|| Arc::new(PatternSet::new(self.site.patterns()))).clone()
+        self.patterns.get_or_insert_with(|| PatternSet::shared(self.site.patterns())).clone()
     }
 
     fn open(&mut self, stream: usize) -> &mut Stream {

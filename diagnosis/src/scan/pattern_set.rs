@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::prefilter::Prefilter;
 use super::template::blank;
@@ -20,6 +20,12 @@ pub struct PatternSet {
 }
 
 impl PatternSet {
+    /// Scanners without patterns of a site's share one set.
+    pub fn shared(site: Vec<Pattern>) -> Arc<Self> {
+        static BUILT_IN: LazyLock<Arc<PatternSet>> = LazyLock::new(|| Arc::new(PatternSet::new(Vec::new())));
+        if site.is_empty() { BUILT_IN.clone() } else { Arc::new(Self::new(site)) }
+    }
+
     pub fn new(site: Vec<Pattern>) -> Self {
         let mut keys: Vec<(String, Vec<usize>)> = Vec::new();
         let mut numbers: HashMap<&str, usize> = HashMap::new();

@@ -14,25 +14,15 @@ use super::template::template_at;
 use super::{MAX_KEY, MIN_KEY, Scanner};
 use crate::patterns::{self, Pattern, topic};
 
-/// Scans texts one after another, with one set of patterns.
-#[derive(Default)]
-struct Bench(Option<std::sync::Arc<PatternSet>>);
+fn scan(text: &str) -> Output {
+    scan_reading(text, ALWAYS_READ)
+}
 
-impl Bench {
-    fn scan(&mut self, text: &str) -> Output {
-        let mut scanner = Scanner { patterns: self.0.take(), ..Scanner::default() };
-        scanner.feed(0, text.as_bytes());
-        let output = scanner.snapshot();
-        self.0 = scanner.patterns;
-        output
-    }
-
-    fn matches(&mut self, pattern: &Pattern, text: &str) -> bool {
-        let output = self.scan(text);
-        match pattern.only_informs {
-            true => output.mpi.is_some() || output.job.is_some(),
-            false => output.findings.iter().any(|finding| finding.pattern == pattern.name),
-        }
+fn matches(pattern: &Pattern, text: &str) -> bool {
+    let output = scan(text);
+    match pattern.only_informs {
+        true => output.mpi.is_some() || output.job.is_some(),
+        false => output.findings.iter().any(|finding| finding.pattern == pattern.name),
     }
 }
 
@@ -61,11 +51,11 @@ fn every_row_compiles_has_keys_that_the_prefilter_takes_and_a_name_of_its_own() 
 
 #[test]
 fn every_row_matches_its_samples_and_rejects_its_counter_samples() {
-    let (mut bench, mut faults) = (Bench::default(), Vec::new());
+    let mut faults = Vec::new();
     for pattern in patterns::built_in() {
         assert!(!pattern.samples.is_empty(), "{} has no sample", pattern.name);
         for (samples, expected) in [(&pattern.samples, true), (&pattern.counter_samples, false)] {
-            let wrong = samples.iter().filter(|sample| bench.matches(pattern, sample) != expected);
+            let wrong = samples.iter().filter(|sample| matches(pattern, sample) != expected);
             faults.extend(wrong.map(|sample| format!("{} must match {sample:?}: {expected}", pattern.name)));
         }
     }
@@ -74,9 +64,9 @@ fn every_row_matches_its_samples_and_rejects_its_counter_samples() {
 
 #[test]
 fn a_systems_own_format_is_not_taken_for_prose() {
-    let (mut bench, mut faults) = (Bench::default(), Vec::new());
+    let mut faults = Vec::new();
     for pattern in patterns::built_in().iter().filter(|pattern| pattern.wording == Wording::Format) {
-        let findings = pattern.samples.iter().flat_map(|sample| bench.scan(sample).findings);
+        let findings = pattern.samples.iter().flat_map(|sample| scan(sample).findings);
         let demoted =
             findings.filter(|found| found.pattern == pattern.name && found.wording != Wording::Format);
         faults.extend(demoted.map(|found| format!("{}: {}", found.pattern, found.text)));
@@ -101,7 +91,7 @@ fn every_topic_is_the_first_that_fits_its_sample() {
 
 #[test]
 fn prose_with_a_rows_words_confirms_nothing() {
-    let (mut bench, mut faults) = (Bench::default(), Vec::new());
+    let mut faults = Vec::new();
     for pattern in patterns::built_in().iter().filter(|pattern| pattern.confidence == Confidence::Confirmed) {
         let is_words = |key: &&str| key.chars().all(|c| c.is_ascii_alphabetic() || c == ' ');
         let plain = pattern
@@ -111,7 +101,7 @@ fn prose_with_a_rows_words_confirms_nothing() {
         let supposed = pattern.keys().map(|key| format!("If you see {} then ask us.", key.trim()));
         for line in plain.chain(supposed) {
             let is_sure = |finding: &Finding| finding.confidence == Confidence::Confirmed;
-            faults.extend(bench.scan(&line).findings.iter().any(is_sure).then_some(line));
+            faults.extend(scan(&line).findings.iter().any(is_sure).then_some(line));
         }
     }
     assert_none(faults);

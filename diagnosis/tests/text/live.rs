@@ -73,7 +73,7 @@ fn an_unknown_programs_complaint_is_the_reason_wherever_it_stands_and_its_progre
     ] {
         let verdict = conclude([prefix(&log, Some(1))]).verdict;
         assert!(verdict.summary.ends_with(&format!(": {reason}")), "{log}: {verdict:?}");
-        assert!(verdict.advice.iter().all(|step| !step.contains("printed last")), "{log}: {verdict:?}");
+        assert!(verdict.advice.iter().all(|step| !step.contains("no reason")), "{log}: {verdict:?}");
     }
     let verdict = conclude([prefix("writing the first restart file\n", Some(1))]).verdict;
     assert!(

@@ -95,6 +95,8 @@ fn follow(
     end: &mpsc::Receiver<bool>,
     publish: impl Fn(usize, Output),
 ) -> Vec<String> {
+    // Now, while the command runs, so that its end does not wait for it.
+    readers.iter_mut().for_each(|reader| reader.scanner.prepare());
     let failed = loop {
         for reader in &mut readers {
             reader.look().into_iter().for_each(|found| publish(reader.file.stream, found));
@@ -162,7 +164,7 @@ impl Reader {
         if is_due && was_written && offsets != self.offsets_read && !self.is_shared {
             (self.offsets_read, self.read_at) = (offsets.clone(), Instant::now());
             // It is tried again at the end, when there is someone to tell.
-            let _ = self.read_tail();
+            let _ = self.tail().map(|tail| self.scanner.feed(self.file.stream, &tail));
         }
         self.offsets_seen = offsets;
         match self.is_shared {
@@ -175,10 +177,15 @@ impl Reader {
         self.is_shared = self.is_shared || other_writers::exist(&self.file.path);
         if !failed {
             // Hydra returns 0 after some crashes, and says so in its last lines.
-            if !self.is_shared && self.calls.make(|| self.file.was_written()) {
-                self.read_tail()?;
+            if self.is_shared || !self.calls.make(|| self.file.was_written()) {
+                return Ok(Output::default());
             }
-            return Ok(if self.is_shared { Output::default() } else { self.scanner.snapshot() });
+            let tail = self.tail()?;
+            if self.is_shared || (self.scanner.revision() == 0 && !self.scanner.has_key_in(&tail)) {
+                return Ok(Output::default());
+            }
+            self.scanner.feed(self.file.stream, &tail);
+            return Ok(self.scanner.snapshot());
         }
         self.read_all()?;
         let mut found = self.scanner.snapshot();
@@ -196,7 +203,8 @@ impl Reader {
         Ok(found)
     }
 
-    fn read_tail(&mut self) -> io::Result<()> {
+    /// The end of what has not been read yet.
+    fn tail(&mut self) -> io::Result<Vec<u8>> {
         let (file, end) = self.measure()?;
         self.skip_to(end.saturating_sub(PIECE_BYTES));
         self.read_piece(&file, end)
@@ -211,7 +219,8 @@ impl Reader {
             if self.cursor >= self.file.start + HEAD_BYTES && began.elapsed() > READING_TIME {
                 self.skip_to(end.saturating_sub(TAIL_BYTES));
             }
-            self.read_piece(&file, end)?;
+            let piece = self.read_piece(&file, end)?;
+            self.scanner.feed(self.file.stream, &piece);
         }
         Ok(())
     }
@@ -247,14 +256,11 @@ impl Reader {
         }
     }
 
-    fn read_piece(&mut self, file: &File, end: u64) -> io::Result<()> {
+    fn read_piece(&mut self, file: &File, end: u64) -> io::Result<Vec<u8>> {
         let mut piece = vec![0; end.saturating_sub(self.cursor).min(PIECE_BYTES) as usize];
-        if !piece.is_empty() {
-            self.calls.make(|| file.read_exact_at(&mut piece, self.cursor))?;
-            self.scanner.feed(self.file.stream, &piece);
-            self.cursor += piece.len() as u64;
-        }
-        Ok(())
+        self.calls.make(|| file.read_exact_at(&mut piece, self.cursor))?;
+        self.cursor += piece.len() as u64;
+        Ok(piece)
     }
 
     /// What turns the scanner's line numbers into the file's, where that is cheap to know.
