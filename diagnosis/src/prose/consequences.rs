@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use firstfault_record::{Cause, Finding, Scope, SenderRole, Speaker, Voice, Weight};
 
-use crate::facts::log::{holds, precedes};
+use crate::facts::log::holds;
 use crate::facts::{Facts, Watched};
 use crate::hypotheses::{Event, Hypothesis, Tier};
-use crate::precedence::{Ranking, Rival};
+use crate::precedence::Ranking;
 use crate::ranks::RankSet;
 use crate::{report, units};
 
@@ -19,7 +19,6 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
         .all
         .iter()
         .find(|other| other.is_stop())
-        .or_else(|| printed_stop(ranking))
         .filter(|_| !matches!(first.event, Event::Stop(_) | Event::LostNode { .. }));
     lines.extend(stop.map(|stop| match stop.cause {
         Cause::TimeLimit => "the job then hung until its time limit".to_owned(),
@@ -32,20 +31,6 @@ pub fn all(facts: &Facts, ranking: &Ranking) -> Vec<String> {
         lines.extend(printed_teardown(ranking));
     }
     lines
-}
-
-/// The scheduler's banner after a fault that the output shows.
-fn printed_stop<'h, 'a>(ranking: &Ranking<'h, 'a>) -> Option<&'h Hypothesis<'a>> {
-    let fault = ranking.first.printed().filter(|_| ranking.first.tier < Tier::Stopped)?.finding;
-    ranking.all.iter().find(|other| {
-        matches!(other.cause, Cause::TimeLimit | Cause::Cancelled | Cause::Preempted)
-            && matches!(other.tier, Tier::Stopped | Tier::Cancelled)
-            && other.printed().is_some_and(|banner| precedes(fault, banner.finding))
-            && !ranking
-                .rivals
-                .iter()
-                .any(|rival| matches!(rival, Rival::Line(cause, _) if *cause == other.cause))
-    })
 }
 
 fn were(count: u64, at_least: bool) -> String {
@@ -106,7 +91,11 @@ fn teardown(facts: &Facts, ranking: &Ranking) -> Vec<String> {
 }
 
 fn is_cited(first: &Hypothesis, finding: &Finding) -> bool {
-    first.cites(finding) || first.lines.iter().any(|line| holds(line, finding))
+    // A process's message can reach past its true end, but no banner is part of it.
+    let is_part = |line: &&Finding| {
+        holds(line, finding) && (finding.voice != Voice::Scheduler || line.voice == Voice::Scheduler)
+    };
+    first.cites(finding) || first.lines.iter().any(is_part)
 }
 
 fn messages(count: u64, finding: &Finding) -> u64 {
@@ -168,9 +157,12 @@ fn printed_teardown(ranking: &Ranking) -> Vec<String> {
     });
     lines.extend(blamed.map(|rank| format!("mpirun blames rank {rank}, which was not the first to fail")));
 
-    let stop = others.find(|(other, _)| other.tier == Tier::Stopped && other.cause != first.cause);
+    // Limits and failures are carried out as cancels too, so one is news only after a process's own fault.
+    let is_stop = |tier| tier == Tier::Stopped || (tier == Tier::Cancelled && first.tier == Tier::Fault);
+    let stop = others.find(|(other, _)| is_stop(other.tier) && other.cause != first.cause);
     lines.extend(stop.map(|(stop, _)| match stop.cause {
         Cause::TimeLimit => "the job then lasted until its time limit".to_owned(),
+        Cause::Cancelled => "the job was then cancelled".to_owned(),
         _ => format!("the scheduler then ended the job: {}", report::words(&stop.cause)),
     }));
     lines

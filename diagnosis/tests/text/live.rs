@@ -101,6 +101,8 @@ fn the_errors_of_a_ranks_peers_are_no_part_of_its_traceback() {
     ] {
         let verdict = conclude([prefix(&format!("{uncaught}{after}"), Some(1))]).verdict;
         assert!(verdict.summary.ends_with("raised KeyError: 'dt'"), "{verdict:?}");
+        let cancels = verdict.consequences.iter().filter(|line| line.contains("cancelled")).count();
+        assert_eq!(cancels, usize::from(after.contains("CANCELLED")), "{verdict:?}");
     }
 }
 
