@@ -171,9 +171,7 @@ pub fn rows() -> Vec<Pattern> {
             .mpi("HPE MPT")
             .matches("MPT ERROR: could not run executable."),
         row("cray.abort", "MPICH ERROR [Rank|MPICH2 ERROR [Rank")
-            .regex(concat!(
-                r"MPICH2? ERROR \[Rank {rank}\] \[job id(?:[^\]]*\] \[)*?{host}\] - (?:Abort\(.*|\w.*)",
-            ))
+            .regex(r"MPICH2? ERROR \[Rank {rank}\] \[job id(?:[^\]]*\] \[)*?{host}\] - (?:Abort\(.*|\w.*)")
             .unless(r"Fatal error in|MPI_Abort")
             .fatal(MpiError)
             .unsure()

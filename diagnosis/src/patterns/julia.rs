@@ -6,9 +6,7 @@ pub fn rows() -> Vec<Pattern> {
     vec![
         // The number in brackets is a pid.
         row("julia.signal", "signal (|] signal ")
-            .regex(concat!(
-                r"(?:\[{pid}\] |^)signal (?:\({signal}(?:\.-?\d+)?\)|{signal} \(-?\d+\)): (?-i:[A-Z])",
-            ))
+            .regex(r"(?:\[{pid}\] |^)signal (?:\({signal}(?:\.-?\d+)?\)|{signal} \(-?\d+\)): (?-i:[A-Z])")
             .ending()
             .body(Body::JuliaStack)
             .matches("[4100] signal 11 (1): Segmentation fault")
@@ -38,14 +36,12 @@ pub fn rows() -> Vec<Pattern> {
 
 static ERRORS: Topics = LazyLock::new(|| {
     vec![
-        topic(concat!(
-            r"Package .* (?:not found|is required but)|Failed to precompile|could not load library",
-        ))
-        .detail(Detail::Environment)
-        .advice(
-            "start Julia with --project, and run Pkg.instantiate() and precompile once before the \
+        topic(r"Package .* (?:not found|is required but)|Failed to precompile|could not load library")
+            .detail(Detail::Environment)
+            .advice(
+                "start Julia with --project, and run Pkg.instantiate() and precompile once before the \
                  ranks start",
-        )
-        .matches("ArgumentError: Package MPI not found in current path."),
+            )
+            .matches("ArgumentError: Package MPI not found in current path."),
     ]
 });

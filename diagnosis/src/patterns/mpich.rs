@@ -135,9 +135,7 @@ pub fn rows() -> Vec<Pattern> {
             .unsure()
             .matches("internal ABORT - process 3"),
         row("mpich.peer_gone", "Communication error with rank|Communication error")
-            .regex(concat!(
-                r"Communication error(?: with rank {peer_rank})?(?:: Connection reset|: Broken pipe|$)",
-            ))
+            .regex(r"Communication error(?: with rank {peer_rank})?(?:: Connection reset|: Broken pipe|$)")
             .clue(Unknown)
             .by(Peer)
             .says("communication errors")

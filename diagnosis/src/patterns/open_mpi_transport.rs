@@ -31,9 +31,7 @@ pub fn rows() -> Vec<Pattern> {
                  host (113)",
             ),
         row("btl.unreachable", "MPI processes are unable to reach each other")
-            .regex(concat!(
-                r"unable to reach each other(?:{gap}Process 1 \(\[\S+,{rank}\]\) is on host: {host})?",
-            ))
+            .regex(r"unable to reach each other(?:{gap}Process 1 \(\[\S+,{rank}\]\) is on host: {host})?")
             .reach(700)
             .error(NetworkError)
             .says("{who} has no transport to another rank")

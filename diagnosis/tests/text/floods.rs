@@ -29,6 +29,15 @@ fn distinct_errors_from_thousands_of_ranks_leave_a_small_record_with_their_numbe
 }
 
 #[test]
+fn ranks_that_repeat_their_error_are_counted_once() {
+    let line = |rank| {
+        format!("[n1:41{rank}] *** reported by process [7001,{rank}]\n[n1:41{rank}] *** MPI_ERR_COUNT: x\n")
+    };
+    let summary = explain((0..40).map(line).collect::<String>().repeat(3)).verdict.summary;
+    assert!(summary.contains(" 39 others "), "{summary}");
+}
+
+#[test]
 fn one_endless_line_keeps_a_fault_and_only_a_short_quote() {
     let line = progress(400_000).replace('\n', " ");
     let output = scan(format!("{line}{}{line}", CRASH.replace('\n', " ")));

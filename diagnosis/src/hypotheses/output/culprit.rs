@@ -178,12 +178,15 @@ impl<'a> Culprit<'a> {
                 distinct.push(other);
             }
         }
-        let repeats =
-            alike.iter().filter(|other| other.pid.is_some()).map(|other| other.repeats).max().unwrap_or(0);
+        // Where its ranks are all listed, further copies of a message are theirs.
+        let is_counted = |other: &&&Finding| {
+            other.pid.is_some() && (other.ranks.is_none() || RankSet::of(other).is_full())
+        };
+        let repeats = alike.iter().filter(is_counted).map(|other| other.repeats).max().unwrap_or(0);
         self.count = self.ranks.len().max((distinct.len() as u64).saturating_add(repeats));
         // Ranks that were too scattered to be listed were still counted.
         let unlisted = |other: &&Finding| other.repeats > RankSet::of(other).len() && other.ranks.is_some();
-        self.at_least = self.ranks.is_full() || alike.iter().any(|other| other.at_least || unlisted(&other));
+        self.at_least = self.ranks.is_full() || alike.iter().any(|other| other.at_least || unlisted(other));
         if self.count < 2 {
             return;
         }
