@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use firstfault_diagnosis::scan::{Scanner, ranks_from_paths};
 use firstfault_diagnosis::site::Site;
-use firstfault_record::Output;
+use firstfault_record::{Output, Wording};
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::Secrets;
@@ -29,6 +29,8 @@ pub struct OutputFile {
     pub end: Option<u64>,
     /// The rank whose own file it is.
     pub rank: Option<u32>,
+    /// The program opened it beside its standard streams, so its last line need be no message.
+    pub is_side_log: bool,
 }
 
 /// Where a launch's user will look for its report.
@@ -72,6 +74,23 @@ impl OutputFile {
         own.map(|file| Self::whole(file.path)).take(MOST_FILES).collect()
     }
 
+    /// Where a running rank's streams lead now, as WRF points them at `rsl.error.0003`. With `all`, also
+    /// the logs that it has opened itself, as for `cp2k -o run.out`. Each counts from here on. This never waits.
+    pub fn logs_of(pid: u32, all: bool) -> impl Iterator<Item = Self> {
+        let others =
+            all.then(|| fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().into_iter().flatten();
+        let others =
+            others.take(MOST_FILES).filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        [2, 1].into_iter().chain(others.filter(|&descriptor| descriptor > 2)).filter_map(move |descriptor| {
+            let (file, appends) = describe(pid, descriptor)?;
+            // Until its first write, a descriptor for appending does not say where an earlier run's output ends.
+            let is_placed = !appends || file.offset > 0;
+            let is_side_log = descriptor > 2;
+            (is_placed && (!is_side_log || is_named_as_a_log(&file.path)))
+                .then_some(Self { is_side_log, ..file })
+        })
+    }
+
     /// The last `most` bytes of its part.
     fn open(&self, most: u64) -> io::Result<impl Read + use<>> {
         let mut opened = open_regular(&self.path, File::options().read(true))?;
@@ -89,6 +108,12 @@ impl OutputFile {
         self.open(END_BYTES)?.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+fn is_named_as_a_log(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let is_logs = |word| matches!(word, "log" | "out" | "output" | "err" | "error" | "stdout" | "stderr");
+    name.split(['.', '_', '-']).any(is_logs)
 }
 
 /// The file, and whether it is open for appending.
@@ -131,6 +156,8 @@ pub fn scan(files: &[OutputFile], site: &Site) -> Output {
         scanner.close(stream);
     }
     let mut output = scanner.snapshot();
+    let is_side_log = |stream: u32| files.get(stream as usize).is_some_and(|file| file.is_side_log);
+    output.findings.retain(|finding| finding.wording != Wording::LastLine || !is_side_log(finding.stream));
     Secrets::default().mask_output(&mut output);
     output
 }
@@ -157,6 +184,22 @@ mod tests {
                 .count()
         };
         assert_eq!([found(0, Some(start)), found(start, Some(middle)), found(middle, None)], [1, 0, 1]);
+    }
+
+    #[test]
+    fn a_programs_logs_count_from_where_they_stand_and_its_data_do_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut open =
+            ["run.out", "log.lammps", "traj.xyz"].map(|name| File::create(folder.path().join(name)).unwrap());
+        open[0].write_all(CRASH.as_bytes()).unwrap();
+        let _appending =
+            File::options().append(true).create(true).open(folder.path().join("old.log")).unwrap();
+        let logs = OutputFile::logs_of(std::process::id(), true);
+        let mut found: Vec<(PathBuf, u64)> = logs
+            .filter_map(|file| Some((file.path.strip_prefix(folder.path()).ok()?.into(), file.offset)))
+            .collect();
+        found.sort();
+        assert_eq!(found, [("log.lammps".into(), 0), ("run.out".into(), CRASH.len() as u64)]);
     }
 
     #[test]

@@ -38,6 +38,12 @@ impl Environment {
         self.0.is_empty()
     }
 
+    /// A process that has ended, or is in the middle of an exec, shows no variables either.
+    pub(super) fn is_truly_empty(pid: u32) -> bool {
+        let stat = procfs::process::Process::new(pid as i32).and_then(|process| process.stat());
+        stat.is_ok_and(|stat| stat.env_start == stat.env_end && stat.env_end != Some(0))
+    }
+
     /// The variables' names, in their order.
     pub(super) fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.0.split(|&byte| byte == 0).filter_map(|entry| Some(&entry[..memchr::memchr(b'=', entry)?]))

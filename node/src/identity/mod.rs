@@ -115,9 +115,7 @@ fn own_tag(environment: &Environment, membership: Option<&Membership>) -> Option
 /// without having it.
 pub fn identify(pid: u32, site: &Site, known_tag: Option<&Tag>) -> Option<Identity> {
     let environment = Environment::of(pid)?;
-    // A process that has ended shows an empty environment, and no memory.
-    let status =
-        proc::status(pid).filter(|status| !environment.is_empty() || status.peak_rss_bytes.is_some())?;
+    let status = proc::status(pid).filter(|_| !environment.is_empty() || Environment::is_truly_empty(pid))?;
     let mut identity = Identity { name: label(&status.name), uid: status.uid, ..Identity::default() };
     if is_scheduler_daemon(&status.name) {
         let starts = if status.name == "slurmstepd" { slurm::started_by } else { sge::started_by };

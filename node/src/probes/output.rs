@@ -12,6 +12,8 @@ pub struct OutputProbe {
     pub streams: Vec<OutputFile>,
     /// One of the two is a pipe or a terminal, which only a prefix can read.
     pub is_piped: bool,
+    /// When the ranks are next asked which files they write.
+    pub next_look_us: i64,
     /// Files that the launcher has opened for its ranks.
     opened: Vec<OutputFile>,
     /// What the files held when they were last read.

@@ -29,7 +29,8 @@ fn adopt_unidentified(state: &mut State, pid: u32) -> Option<()> {
     else {
         return None;
     };
-    let Role::Daemon { starts: Some(membership), .. } = &daemon.role else { return None };
+    let Role::Daemon { starts: Some(membership), first_task_us } = &daemon.role else { return None };
+    first_task_us.is_none_or(|first_us| process.started_us <= first_us).then_some(())?;
     let identity = Identity {
         name: process.name.clone().unwrap_or_default(),
         parent_name: daemon.name.clone()?,
@@ -133,7 +134,8 @@ fn join_lone_step(state: &mut State, key: u64) -> Option<u64> {
     let srun = state
         .launches
         .get(&key)
-        .filter(|launch| launch.name == Name::Unnamed && launch.ranks().next().is_none())?;
+        .filter(|launch| launch.name == Name::Unnamed || (launch.is_prefixs() && launch.step.is_none()))
+        .filter(|launch| launch.ranks().next().is_none())?;
     srun.script()?.root_end()?.name.as_deref().filter(|name| *name == "srun")?;
     let is_lone = |launch: &Launch| {
         let is_step = matches!(launch.name, Name::Step(_)) && launch.is_in_job(srun.uid, &srun.job);
@@ -142,5 +144,8 @@ fn join_lone_step(state: &mut State, key: u64) -> Option<u64> {
     let steps: Vec<u64> =
         state.launches.iter().filter(|(_, launch)| is_lone(launch)).map(|(&key, _)| key).collect();
     let [step] = steps[..] else { return None };
-    Some(naming::absorb(state, key, step))
+    match srun.is_prefixs() {
+        true => naming::adopt_tasks(state, step, key).map(|()| key),
+        false => Some(naming::absorb(state, key, step)),
+    }
 }

@@ -131,6 +131,10 @@ pub enum Read {
     Positions {
         script: u32,
     },
+    /// Each rank's key and process, and whether more than its standard streams is wanted.
+    Logs {
+        ranks: Vec<(u64, u32, bool)>,
+    },
     OpenedFiles {
         launcher: u32,
         parent: u32,

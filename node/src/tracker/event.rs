@@ -202,6 +202,8 @@ pub enum Reading {
     /// Where the script's streams stood when its launcher had ended.
     Positions(Vec<OutputFile>),
     OpenedFiles(Vec<OutputFile>),
+    /// Each with the key of the rank that writes it.
+    Logs(Vec<(u64, OutputFile)>),
 }
 
 pub struct ProcessSize {

@@ -15,6 +15,7 @@ mod launch;
 mod lifecycle;
 mod mappings;
 mod naming;
+mod open_files;
 mod pace;
 mod placement;
 mod prefixes;
@@ -258,6 +259,7 @@ fn on_reading(state: &mut State, key: u64, reading: Reading) {
             _ = kernel_log::on_oom_counts(state, key, *death, &counts, &usage)
         }
         Reading::Positions(positions) => launch.output.end_at(&positions),
+        Reading::Logs(logs) => open_files::on_logs(launch, logs),
         Reading::OpenedFiles(files) => launch.output.add_opened(files),
     }
 }

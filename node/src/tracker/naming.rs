@@ -117,9 +117,12 @@ fn make(state: &mut State, name: Name, pid: u32, identity: &Identity, parent: Op
 }
 
 pub(super) fn set_parent(state: &mut State, key: u64, parent: u64) {
-    if state.lineage(parent).any(|(above, _)| above == key) {
+    // A task such as `srun --pty bash` can start a launch, but only a script or a prefix can outlive one.
+    let can_outlive = |(_, launch): &(u64, &Launch)| launch.is_script() || launch.is_prefixs();
+    let parent = state.lineage(parent).find(can_outlive).map(|(parent, _)| parent);
+    let Some(parent) = parent.filter(|&parent| state.lineage(parent).all(|(above, _)| above != key)) else {
         return;
-    }
+    };
     let Some(script) = state.launches.get_mut(&parent) else { return };
     script.launches.latest = Some(key);
     let (stops, outputs, is_prefixed) =
@@ -181,7 +184,7 @@ pub(super) fn name_step(state: &mut State, key: u64, step: &Step) {
 }
 
 /// Moves the tasks that have lost their tag into their prefix's launch, unless they have a record already.
-fn adopt_tasks(state: &mut State, tasks: u64, prefix: u64) -> Option<()> {
+pub(super) fn adopt_tasks(state: &mut State, tasks: u64, prefix: u64) -> Option<()> {
     state.launches.get(&prefix).filter(|launch| launch.is_prefixs())?;
     state.launches.get(&tasks).filter(|launch| launch.published.count == 0 && launch.script().is_none())?;
     let from = state.launches.remove(&tasks)?;
@@ -189,6 +192,7 @@ fn adopt_tasks(state: &mut State, tasks: u64, prefix: u64) -> Option<()> {
     let launch = state.launches.get_mut(&prefix)?;
     launch.trees.extend(from.trees);
     launch.oom_kills.extend(from.oom_kills);
+    launch.step = launch.step.take().or(from.step);
     Some(())
 }
 

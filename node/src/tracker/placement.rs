@@ -22,8 +22,9 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
         if matches!(process.role, Role::Started { uid: Some(1..) }) {
             return;
         }
-        let has_started_tasks = matches!(process.role, Role::Daemon { has_started_tasks: true, .. });
-        process.role = Role::Daemon { starts: identity.starts.take(), has_started_tasks };
+        let first_task_us =
+            if let Role::Daemon { first_task_us, .. } = process.role { first_task_us } else { None };
+        process.role = Role::Daemon { starts: identity.starts.take(), first_task_us };
         return;
     }
     process.role = Role::Other;
@@ -34,6 +35,9 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
     };
     if identity.membership.is_task_hook || state.launches.values().any(is_prefix) {
         return;
+    }
+    if identity.uid != 0 {
+        state.table.note_task(pid);
     }
     // The script that was submitted is no rank, even with the variables of one that submitted it.
     identity.rank = identity
@@ -68,10 +72,23 @@ fn place_family(state: &mut State, pid: u32, place: Place) {
     let mut family = vec![pid];
     while let Some(member) = family.pop().filter(|_| old != Some(place)) {
         state.place(member, Some(place));
+        adopt_prefixes(state, member, place.launch);
         let inherited = |process: &Process| process.parent == member && process.place == old;
         family
             .extend(state.table.processes.iter().filter(|(_, child)| inherited(child)).map(|(&pid, _)| pid));
     }
+}
+
+/// A script's first prefix can connect before the script has been identified.
+fn adopt_prefixes(state: &mut State, pid: u32, script: u64) {
+    let is_orphan = |launch: &Launch| {
+        let process = launch.prefix.as_ref().and_then(|prefix| state.table.processes.get(&prefix.pid));
+        launch.parent.is_none()
+            && !launch.is_job_script
+            && process.is_some_and(|process| process.parent == pid)
+    };
+    let orphans = state.launches.iter().filter(|(_, launch)| is_orphan(launch)).map(|(&key, _)| key);
+    orphans.collect::<Vec<u64>>().into_iter().for_each(|key| naming::set_parent(state, key, script));
 }
 
 /// The launch of a process. One that names none, as after emptying its environment, stays where it was born.

@@ -39,7 +39,8 @@ pub(super) enum Role {
     #[default]
     Other,
     /// A daemon, or a copy of one. `starts` is what its children will be, if it is a job's.
-    Daemon { starts: Option<Box<Membership>>, has_started_tasks: bool },
+    /// slurmstepd forks all of its tasks before the first of them runs, so a later child is an epilog.
+    Daemon { starts: Option<Box<Membership>>, first_task_us: Option<i64> },
     /// A daemon's child that is to become a job's script or a task, and has not been identified as one.
     Started { uid: Option<u32> },
 }
@@ -123,6 +124,17 @@ impl Table {
         if self.processes.get_mut(&pid).is_some_and(|process| std::mem::take(&mut process.threads) > 0) {
             self.threads.retain(|_, owner| *owner != pid);
         }
+    }
+
+    /// Notes that a process has begun to run as a task, if its parent is a slurmstepd.
+    pub(super) fn note_task(&mut self, pid: u32) -> Option<()> {
+        let (parent, at_us) =
+            self.processes.get(&pid).and_then(|task| Some((task.parent, task.execed_us?)))?;
+        let daemon = self.processes.get_mut(&parent).filter(|it| it.name.as_deref() == Some("slurmstepd"))?;
+        if let Role::Daemon { first_task_us, .. } = &mut daemon.role {
+            *first_task_us = Some(first_task_us.map_or(at_us, |first_us| first_us.min(at_us)));
+        }
+        Some(())
     }
 
     /// Has a process asked who it is at `due_us`, or once more if it is being asked.

@@ -32,9 +32,12 @@ pub(super) fn on_fork(state: &mut State, at_us: i64, parent: u32, pid: u32) {
     };
     (process.mappings, process.root) = (above.mappings.clone(), above.root.clone());
     let (place, is_srun) = (above.place, above.name.as_deref() == Some("srun"));
-    if let Role::Daemon { starts, has_started_tasks } = &above.role {
-        // slurmstepd forks all of its tasks before any of them runs, so a later child is an epilog.
-        process.role = if *has_started_tasks { Role::Other } else { Role::Started { uid: None } };
+    if let Role::Daemon { starts, first_task_us } = &above.role {
+        process.role = if first_task_us.is_some_and(|first_us| first_us < at_us) {
+            Role::Other
+        } else {
+            Role::Started { uid: None }
+        };
         // It has its title by now, and will outlive the child.
         if starts.is_none() {
             state.table.plan_inquiry(parent, 0);
@@ -91,10 +94,8 @@ pub(super) fn on_exec(state: &mut State, at_us: i64, pid: u32) {
     (process.execed_us, process.leader_gone, process.end) = (Some(at_us), false, None);
     let (parent, place, is_task) =
         (process.parent, process.place, matches!(process.role, Role::Started { uid: Some(1..) }));
-    if let Some(Process { role: Role::Daemon { has_started_tasks, .. }, name: Some(name), .. }) =
-        state.table.processes.get_mut(&parent)
-    {
-        *has_started_tasks |= is_task && name == "slurmstepd";
+    if is_task {
+        state.table.note_task(pid);
     }
     let in_rank = place.and_then(|place| state.tree(place)).is_some_and(|tree| tree.rank.is_some());
     let is_launchers = state.table.name_of(parent).is_some_and(launchers::is_launcher);

@@ -8,8 +8,7 @@ use super::effect::{Notice, Question, Read, Task};
 use super::event::ProcessSize;
 use super::launch::Launch;
 use super::state::State;
-use super::{mappings, publishing};
-use crate::identity::launchers;
+use super::{mappings, open_files, publishing};
 use crate::probes::coverage::Lapse;
 use crate::probes::memory::held;
 use crate::probes::shm::Moment;
@@ -26,15 +25,7 @@ pub(super) fn sample(state: &mut State, key: u64) -> i64 {
     if !is_due || !launch.oom_kills.is_empty() || launch.trees.values().all(|tree| !tree.is_running()) {
         return next_us;
     }
-    let (cgroup, is_young) = (launch.memory.measured.clone(), launch.memory.is_young(now));
-    // With `mpirun --output-filename`, the launcher or its daemon on each node writes the ranks' files.
-    let daemon = || {
-        let parent = state.table.processes.get(&launch.ranks().find(|tree| tree.is_running())?.root)?.parent;
-        state.table.name_of(parent).is_some_and(launchers::is_parent_of_ranks).then_some(parent)
-    };
-    let launcher =
-        launch.script().filter(|tree| tree.is_running() && !launch.is_script()).map(|tree| tree.root);
-    let launcher = launcher.or_else(daemon).filter(|_| is_young);
+    let cgroup = launch.memory.measured.clone();
     if !launch.shm.has_other_mounts {
         state.read(key, Read::Shm { at_fault: false });
     } else if !std::mem::replace(&mut launch.shm.is_reading, true) {
@@ -43,10 +34,7 @@ pub(super) fn sample(state: &mut State, key: u64) -> i64 {
         state.task(key, Task::Ask { launch: key, question });
     }
     state.read(key, Read::Usage { cgroup });
-    if let Some((launcher, process)) = launcher.and_then(|pid| Some((pid, state.table.processes.get(&pid)?)))
-    {
-        state.read(key, Read::OpenedFiles { launcher, parent: process.parent });
-    }
+    open_files::look(state, key);
     next_us
 }
 

@@ -44,6 +44,10 @@ impl Reader {
             Read::Positions { script } => Reading::Positions(
                 [1, 2].into_iter().filter_map(|descriptor| OutputFile::at(script, descriptor)).collect(),
             ),
+            Read::Logs { ranks } => {
+                let logs = |(key, pid, all)| OutputFile::logs_of(pid, all).map(move |file| (key, file));
+                Reading::Logs(ranks.into_iter().flat_map(logs).collect())
+            }
             Read::OpenedFiles { launcher, parent } => {
                 Reading::OpenedFiles(OutputFile::opened_by(launcher, parent))
             }

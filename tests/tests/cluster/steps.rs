@@ -125,11 +125,14 @@ fn a_script_that_fails_by_itself_has_a_record_of_its_own(cluster: &Cluster, pref
 }
 
 #[test]
-fn the_reason_is_found_in_a_file_that_a_scripts_own_command_or_a_remote_daemon_wrote() {
+fn the_reason_is_found_in_a_file_that_a_scripts_command_a_rank_or_a_remote_daemon_opened() {
     let cluster = shared_cluster!();
     let fail = "sleep 1; echo ERROR: the mesh has no cells >&2; exit 3";
     let scripts = [
         format!("bash -c '{fail}' >mesh.log 2>&1 || exit 1"),
+        format!(
+            "srun -K bash -c 'sleep 1; exec 2>rsl.error.$SLURM_PROCID; sleep 10; ((SLURM_PROCID != 4)) && exec sleep 200; {fail}'"
+        ),
         format!(
             "{} --output-filename logs bash -c '((OMPI_COMM_WORLD_RANK != 4)) && exec sleep 200; {fail}' &>/dev/null",
             Launcher::OpenMpi4.command()

@@ -112,6 +112,12 @@ impl Node {
         pid
     }
 
+    pub fn exec(&mut self, pid: u32, identity: Identity) {
+        self.identities.insert(pid, identity);
+        self.tell(Event::Exec { at_us: self.now, pid });
+        self.wait(100 * MILLISECOND);
+    }
+
     pub fn end(&mut self, pid: u32, status: i32) {
         self.identities.remove(&pid);
         self.now += MILLISECOND;

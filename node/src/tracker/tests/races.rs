@@ -1,12 +1,13 @@
 //! Events that come late, twice or in an awkward order.
 
-use firstfault_record::{Cause, MemoryUse, Record, SenderRole};
+use firstfault_record::{Cause, JobOutcome, MemoryUse, Record, SenderRole};
 
 use super::node::{Node, SEGFAULT, exit, program, task};
 use crate::clock::{MILLISECOND, SECOND};
 use crate::identity::Identity;
 use crate::sources::kmsg::Kill;
-use crate::tracker::Event;
+use crate::tag::{Around, Tag};
+use crate::tracker::{Event, FromPrefix};
 
 fn ends(record: &Record) -> Vec<(Option<u32>, Option<i32>)> {
     record.ranks.iter().map(|row| (row.rank, row.signal)).collect()
@@ -173,4 +174,35 @@ fn ranks_that_the_scheduler_ends_with_their_script_are_not_blamed() {
     let told = record.observers.iter().flat_map(|observer| &observer.ranks).map(|rank| &rank.told_to_stop);
     assert_eq!(told.flatten().map(|sent| &sent.role).collect::<Vec<_>>(), [&SenderRole::Scheduler]);
     assert_eq!(record.verdict.cause, Cause::Cancelled);
+}
+
+#[test]
+fn a_prefix_that_connects_before_its_script_is_identified_is_still_that_scripts() {
+    let mut node = Node::new("n1");
+    node.is_slow = true;
+    let script = node.start_script("7");
+    let tag = Some(Tag { text: "0123456789abcdef".into(), around: Around::Launcher });
+    let pid = node.start(script, program("firstfault", "7"));
+    let identity = Identity { tag: tag.clone(), ..program("firstfault", "7") }.into();
+    node.tell(Event::PrefixAttached { prefix: 0, pid, identity });
+    node.late_answers().into_iter().for_each(|answer| node.tell(answer));
+    let rank = node.start(1, Identity { tag, ..task("7", 0, 0) });
+    node.end(rank, SEGFAULT);
+    node.tell(Event::Prefix { prefix: 0, message: FromPrefix::Gone });
+    node.end(pid, exit(139));
+    node.wait(10 * SECOND);
+    node.end(script, 0);
+    let [record] = node.final_records();
+    assert_eq!(record.launch.job_outcome, Some(JobOutcome::WentOn));
+}
+
+#[test]
+fn a_task_that_shows_its_tag_only_later_is_not_outlived_by_its_own_step() {
+    let mut node = Node::new("n2");
+    let pid = node.start_task("7", 0, 0);
+    let tag = Some(Tag { text: "0123456789abcdef".into(), around: Around::Launcher });
+    node.exec(pid, Identity { tag, ..task("7", 0, 0) });
+    node.end(pid, SEGFAULT);
+    let [record] = node.final_records();
+    assert_eq!((record.verdict.origin.rank, record.launch.job_outcome), (Some(0), None));
 }
