@@ -23,12 +23,13 @@ pub fn split(text: &[u8]) -> Vec<Piece> {
         // A comparison stands between numbers or names, and seldom thrice on a line.
         let is_joined = is_rewrapped
             || (line.len() > 100 && marks.clone().nth(if line[0] == b'>' { 0 } else { 2 }).is_some());
-        let (base, mut from) = (start, start);
+        let (base, mut from, mut last_mark) = (start, start, start);
         for mark in marks.filter(|_| is_joined).map(|at| base + at).chain([end]) {
-            if mark == end || text[from..mark].iter().any(|byte| !b"> ".contains(byte)) {
+            if mark == end || text[last_mark..mark].iter().any(|byte| !b"> ".contains(byte)) {
                 pieces.push(unquoted(text, from..mark));
                 from = mark;
             }
+            last_mark = mark;
         }
         start = end + 1;
     }
