@@ -126,7 +126,11 @@ fn describe(pid: u32, descriptor: u32) -> Option<(OutputFile, bool)> {
     let state = fs::read_to_string(format!("/proc/{pid}/fdinfo/{descriptor}")).ok()?;
     let field = |name: &str| state.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
     let (offset, flags) = (field("pos:")?.parse().ok()?, i32::from_str_radix(field("flags:")?, 8).ok()?);
-    let writes = flags & libc::O_ACCMODE == libc::O_WRONLY || descriptor <= 2;
+    // Open MPI and Fortran open their logs for reading too.
+    let writes = match flags & libc::O_ACCMODE {
+        libc::O_RDWR => descriptor <= 2 || is_named_as_a_log(&path),
+        access => descriptor <= 2 || access == libc::O_WRONLY,
+    };
     writes.then_some((OutputFile { path, offset, ..OutputFile::default() }, flags & libc::O_APPEND != 0))
 }
 

@@ -24,17 +24,15 @@ pub(super) fn bury(state: &mut State, pid: u32) {
 fn adopt_unidentified(state: &mut State, pid: u32) -> Option<()> {
     let process =
         state.table.processes.get(&pid).filter(|process| process.failed() && process.execed_us.is_some())?;
-    let (Role::Started { uid: Some(uid) }, daemon) =
-        (&process.role, state.table.processes.get(&process.parent)?)
-    else {
-        return None;
-    };
+    // The daemon may itself have been identified only after the fork.
+    let uid = process.new_uid.filter(|_| process.place.is_none())?;
+    let daemon = state.table.processes.get(&process.parent)?;
     let Role::Daemon { starts: Some(membership), first_task_us } = &daemon.role else { return None };
     first_task_us.is_none_or(|first_us| process.started_us <= first_us).then_some(())?;
     let identity = Identity {
         name: process.name.clone().unwrap_or_default(),
         parent_name: daemon.name.clone()?,
-        uid: *uid,
+        uid,
         membership: (**membership).clone(),
         age_us: state.now - process.started_us,
         ..Identity::default()

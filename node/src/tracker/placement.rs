@@ -15,13 +15,14 @@ pub(super) const STEP_QUESTION_US: i64 = 4 * MILLISECOND;
 
 pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
     let Some(process) = state.table.processes.get_mut(&pid) else { return };
+    let is_daemon = identity::is_scheduler_daemon(&identity.name);
+    // A daemon's copy that has become the user is a task that had not called exec yet.
+    if is_daemon && matches!((&process.role, process.new_uid), (Role::Started, Some(1..))) {
+        return;
+    }
     process.name = Some(identity.name.clone());
     process.started_us = process.started_us.min(state.now - identity.age_us + 10_000);
-    if identity::is_scheduler_daemon(&identity.name) {
-        // A daemon's copy that has become the user is a task that has not called exec yet.
-        if matches!(process.role, Role::Started { uid: Some(1..) }) {
-            return;
-        }
+    if is_daemon {
         let first_task_us =
             if let Role::Daemon { first_task_us, .. } = process.role { first_task_us } else { None };
         process.role = Role::Daemon { starts: identity.starts.take(), first_task_us };

@@ -42,7 +42,7 @@ pub(super) enum Role {
     /// slurmstepd forks all of its tasks before the first of them runs, so a later child is an epilog.
     Daemon { starts: Option<Box<Membership>>, first_task_us: Option<i64> },
     /// A daemon's child that is to become a job's script or a task, and has not been identified as one.
-    Started { uid: Option<u32> },
+    Started,
 }
 
 /// One of a script's commands that is no launcher.
@@ -61,6 +61,8 @@ pub(super) struct Process {
     pub name: Option<String>,
     pub place: Option<Place>,
     pub role: Role,
+    /// The user that it has become, as a daemon's child does before it runs a job's program.
+    pub new_uid: Option<u32>,
     pub command: Option<Box<Command>>,
     pub started_us: i64,
     /// When it began to run a program of its own, and not a copy of its parent.

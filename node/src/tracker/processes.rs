@@ -33,18 +33,15 @@ pub(super) fn on_fork(state: &mut State, at_us: i64, parent: u32, pid: u32) {
     (process.mappings, process.root) = (above.mappings.clone(), above.root.clone());
     let (place, is_srun) = (above.place, above.name.as_deref() == Some("srun"));
     if let Role::Daemon { starts, first_task_us } = &above.role {
-        process.role = if first_task_us.is_some_and(|first_us| first_us < at_us) {
-            Role::Other
-        } else {
-            Role::Started { uid: None }
-        };
+        process.role =
+            if first_task_us.is_some_and(|first_us| first_us < at_us) { Role::Other } else { Role::Started };
         // It has its title by now, and will outlive the child.
         if starts.is_none() {
             state.table.plan_inquiry(parent, 0);
         }
-    } else if matches!(above.role, Role::Started { .. }) && above.execed_us.is_none() {
+    } else if matches!(above.role, Role::Started) && above.execed_us.is_none() {
         // A daemon forks to detach itself, and the copy that goes on is the daemon now.
-        process.role = Role::Started { uid: None };
+        process.role = Role::Started;
         state.table.plan_inquiry(parent, 0);
     }
     state.table.processes.insert(pid, process);
@@ -79,9 +76,7 @@ pub(super) fn on_found(state: &mut State, pid: u32, parent: u32, threads: &[u32]
 }
 
 pub(super) fn on_user(state: &mut State, pid: u32, new: u32) {
-    if let Some(Process { role: Role::Started { uid }, .. }) = state.table.processes.get_mut(&pid) {
-        *uid = Some(new);
-    }
+    state.table.processes.entry(pid).and_modify(|process| process.new_uid = Some(new));
 }
 
 pub(super) fn on_exec(state: &mut State, at_us: i64, pid: u32) {
@@ -92,14 +87,14 @@ pub(super) fn on_exec(state: &mut State, at_us: i64, pid: u32) {
         process.mappings = std::mem::take(&mut process.latest_mappings).into();
     }
     (process.execed_us, process.leader_gone, process.end) = (Some(at_us), false, None);
-    let (parent, place, is_task) =
-        (process.parent, process.place, matches!(process.role, Role::Started { uid: Some(1..) }));
+    let is_daemons = matches!(process.role, Role::Started);
+    let (parent, place, is_task) = (process.parent, process.place, matches!(process.new_uid, Some(1..)));
     if is_task {
         state.table.note_task(pid);
     }
     let in_rank = place.and_then(|place| state.tree(place)).is_some_and(|tree| tree.rank.is_some());
     let is_launchers = state.table.name_of(parent).is_some_and(launchers::is_launcher);
-    let is_urgent = is_task || is_launchers || (!in_rank && state.pace.affords_one(at_us));
+    let is_urgent = is_daemons || is_task || is_launchers || (!in_rank && state.pace.affords_one(at_us));
     state.table.plan_inquiry(pid, if is_urgent { 0 } else { at_us + PROBATION_US });
 }
 
@@ -128,7 +123,8 @@ pub(super) fn on_exit(
         process.end = Some((status, at_us));
     }
     // What a daemon has started is still asked, so that its death waits for the daemon's answer.
-    let awaits_daemon = matches!((&process.role, &process.inquiry), (Role::Started { .. }, Inquiry::Due(_)));
+    let may_be_daemons = matches!(process.role, Role::Started) || process.new_uid.is_some();
+    let awaits_daemon = may_be_daemons && matches!(process.inquiry, Inquiry::Due(_));
     if process.is_over() && matches!(process.inquiry, Inquiry::Idle | Inquiry::Due(_)) && !awaits_daemon {
         bury(state, pid);
     }

@@ -176,11 +176,16 @@ pub(super) fn judge_by_output(state: &mut State, key: u64) {
         other.started_us < ended_us(launch, state.now) - CLOCK_TICK_US
             && launch.started_us < ended_us(other, state.now) - CLOCK_TICK_US
     };
-    let siblings = || {
-        launch.parent.into_iter().flat_map(|parent| state.children(parent)).filter(|&(other, _)| other != key)
+    // Steps of one script can share a file, and so can the tasks of an array.
+    let is_kin = |other: u64| {
+        state.lineage(key).any(|(above, _)| above == other)
+            || state.lineage(other).any(|(above, _)| above == key)
     };
-    let is_contested = siblings().any(|(_, other)| {
-        went_wrong(other) && overlaps(other) && other.output.shares_a_file_with(&launch.output)
+    let is_contested = state.launches.iter().any(|(&key, other)| {
+        !is_kin(key)
+            && went_wrong(other)
+            && overlaps(other)
+            && other.output.shares_a_file_with(&launch.output)
     });
     let may_fail = launch.command_failed()
         && !launch.is_script()

@@ -28,7 +28,7 @@ pub struct Node {
     wake_us: i64,
     last_pid: u32,
     /// What `/proc` would say.
-    identities: HashMap<u32, Identity>,
+    pub identities: HashMap<u32, Identity>,
     steps: HashMap<u32, Step>,
 }
 

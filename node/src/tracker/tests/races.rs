@@ -2,7 +2,7 @@
 
 use firstfault_record::{Cause, JobOutcome, MemoryUse, Record, SenderRole};
 
-use super::node::{Node, SEGFAULT, exit, program, task};
+use super::node::{Node, SEGFAULT, USER, exit, program, task};
 use crate::clock::{MILLISECOND, SECOND};
 use crate::identity::Identity;
 use crate::sources::kmsg::Kill;
@@ -205,4 +205,44 @@ fn a_task_that_shows_its_tag_only_later_is_not_outlived_by_its_own_step() {
     node.end(pid, SEGFAULT);
     let [record] = node.final_records();
     assert_eq!((record.verdict.origin.rank, record.launch.job_outcome), (Some(0), None));
+}
+
+#[test]
+fn a_script_that_fails_before_it_is_identified_has_a_record_though_it_was_asked_before_its_exec() {
+    let mut node = Node::new("n1");
+    let mut starts = program("", "7").membership;
+    starts.is_job_script = true;
+    let daemon = Identity { name: "slurmstepd".into(), ..Identity::default() };
+    let stepd = node.start(1, Identity { starts: Some(starts.into()), ..daemon.clone() });
+    let (script, prolog) = (900, 901);
+    node.tell(Event::Fork { at_us: node.now, parent: stepd, pid: script });
+    node.tell(Event::User { pid: script, uid: USER });
+    node.identities.insert(script, daemon);
+    node.is_slow = true;
+    node.tell(Event::Fork { at_us: node.now, parent: script, pid: prolog });
+    let answers = node.late_answers();
+    node.end(prolog, 0);
+    node.tell(Event::Exec { at_us: node.now, pid: script });
+    node.end(script, exit(7));
+    answers.into_iter().for_each(|answer| node.tell(answer));
+    let [record] = node.final_records();
+    assert_eq!((record.job.id.as_deref(), record.verdict.origin.exit_code), (Some("7"), Some(7)));
+}
+
+#[test]
+fn a_task_that_crashes_before_even_its_daemon_is_identified_has_a_record() {
+    let mut node = Node::new("n1");
+    node.is_slow = true;
+    let starts = Some(task("7", 0, 0).membership.into());
+    let stepd = node.start(1, Identity { name: "slurmstepd".into(), starts, ..Identity::default() });
+    node.tell(Event::Fork { at_us: node.now, parent: stepd, pid: 900 });
+    node.tell(Event::User { pid: 900, uid: USER });
+    node.tell(Event::Exec { at_us: node.now, pid: 900 });
+    node.end(900, SEGFAULT);
+    node.late_answers().into_iter().rev().for_each(|answer| node.tell(answer));
+    let [record] = node.final_records();
+    assert_eq!(
+        (record.launch.step.as_deref(), record.verdict.origin.signal),
+        (Some("7.0"), Some(libc::SIGSEGV))
+    );
 }
