@@ -86,7 +86,9 @@ impl Report {
         let Posted { observers: texts } = serde_json::from_slice(json)?;
         // JSON has line ends only between values, and an export has one record on each line.
         let row = |(observer, text): (_, &RawValue)| {
-            Row::new(observer, text.get().replace('\n', " ").replace('\r', " "))
+            let (text, ends) = (text.get(), ['\n', '\r']);
+            let has_lines = ends.iter().any(|&end| text.contains(end));
+            Row::new(observer, if has_lines { text.replace(ends, " ") } else { text.to_owned() })
         };
         Ok(Self { id, rows: record.observers.iter().zip(texts).map(row).collect() })
     }
