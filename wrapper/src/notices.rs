@@ -23,10 +23,12 @@ const FULL_REPORTS: usize = 5;
 /// A job with many long serial phases is told of only so many.
 const DOUBTFUL_HANGS: usize = 3;
 
+/// The last word to the user was that a launch makes no progress.
+static HAS_SAID_HUNG: AtomicBool = AtomicBool::new(false);
+
 /// `command` is the pid of the prefix's command. A `quiet` prefix leaves the telling to one further out.
 pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: bool) -> impl Fn(Notice) + Send {
-    let (outlived, doubtful, has_said_hung) =
-        (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+    let (outlived, doubtful) = (AtomicUsize::new(0), AtomicUsize::new(0));
     move |notice| {
         let print = |lines: String| _ = quiet || requests.offer(&Request::Say(lines));
         let say = |text: &str| print(messages::line(&clip(text, MAX_NOTICE_CHARS)));
@@ -52,15 +54,12 @@ pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: boo
             Notice::Hung { record, .. } => {
                 let is_doubtful = record.verdict.confidence == Confidence::Possible;
                 if !is_doubtful || doubtful.fetch_add(1, Ordering::Relaxed) < DOUBTFUL_HANGS {
-                    has_said_hung.store(true, Ordering::Relaxed);
+                    HAS_SAID_HUNG.store(!quiet, Ordering::Relaxed);
                     say(&report::headline(&record));
                     say(&hang_advice(&record));
                 }
             }
-            Notice::Moving if has_said_hung.swap(false, Ordering::Relaxed) => {
-                say("the job has moved on, so that was no hang")
-            }
-            Notice::Moving => {}
+            Notice::Moving => take_back_hang().into_iter().for_each(say),
             Notice::Stuck { record, launcher } if ends.on_fault => {
                 end(launcher, "runs on after a failure", &record)
             }
@@ -73,6 +72,7 @@ pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: boo
                 ));
             }
             Notice::WentOn(record) => {
+                HAS_SAID_HUNG.store(false, Ordering::Relaxed);
                 let text = report::text(&record, &show::report_options(Some(show::command_for(&record))));
                 let in_full =
                     outlived.fetch_add(1, Ordering::Relaxed) < FULL_REPORTS && text.len() < MAX_REPORT_BYTES;
@@ -80,6 +80,11 @@ pub fn handler(requests: Link<Request, ()>, command: u32, ends: Ends, quiet: boo
             }
         }
     }
+}
+
+/// What to say once the job has gone on, if it was last said to be hung.
+pub fn take_back_hang() -> Option<&'static str> {
+    HAS_SAID_HUNG.swap(false, Ordering::Relaxed).then_some("the job has moved on, so that was no hang")
 }
 
 fn hang_advice(record: &Record) -> String {

@@ -129,6 +129,19 @@ pub fn run(arguments: Arguments, config: Option<&Path>) -> ! {
         let want_record = record.is_some();
         let concluded =
             supervisor.shield(wait, Some(wait + OVERTIME), move || watch.finish(launch, want_record));
+        // A job can end before its agent has seen it move again.
+        let is_sound = |ending: &Ending| {
+            ending.outlived.is_empty()
+                && ending.record.as_ref().is_none_or(|record| record.verdict.cause == Cause::None)
+        };
+        if let Some(text) = notices::take_back_hang()
+            && end.exit_code() == Some(0)
+            && concluded.as_ref().is_some_and(|(ending, _)| is_sound(ending))
+        {
+            let line =
+                if std::mem::take(&mut mid_line) { "\n" } else { "" }.to_owned() + &messages::line(text);
+            supervisor.shield(Duration::ZERO, Some(OVERTIME), move || messages::print(&line));
+        }
         // Most launches skip all of this.
         if let Some((Ending { outlived, .. }, _)) =
             concluded.as_ref().filter(|(ending, _)| !ending.outlived.is_empty() && !is_nested)

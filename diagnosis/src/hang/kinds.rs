@@ -155,10 +155,10 @@ fn kind(census: &Census, merged: &[Merged]) -> Option<(Option<Detail>, Confidenc
     Some(if computing > 0 {
         (Some(Detail::RankBusy), Confidence::Possible)
     } else if blocked > 0 {
-        (
-            Some(Detail::RankBlocked),
-            at_most(if never_woke > 0 { Confidence::Likely } else { Confidence::Possible }),
-        )
+        let is_stuck = census
+            .count(|group| group.activity == Activity::Blocked && group.proven && !is_passing(group))
+            > 0;
+        (Some(Detail::RankBlocked), at_most(if is_stuck { Confidence::Likely } else { Confidence::Possible }))
     } else if unseen + unproven > 0 || !census.doubts().is_empty() {
         (None, Confidence::Possible)
     } else if is_mismatch(merged) {
@@ -166,6 +166,11 @@ fn kind(census: &Census, merged: &[Merged]) -> Option<(Option<Detail>, Confidenc
     } else {
         (Some(Detail::Deadlock), Confidence::Likely)
     })
+}
+
+/// A sleep runs out, and a child process may be hard at work.
+fn is_passing(group: &StackGroup) -> bool {
+    matches!(group.waits_for.as_deref(), Some("sleeping" | "waiting for a child process"))
 }
 
 fn is_mismatch(merged: &[Merged]) -> bool {

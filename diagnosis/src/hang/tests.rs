@@ -74,6 +74,11 @@ fn each_kind_names_the_odd_rank() {
         (group(Waiting, "MPI_Recv", "exchange"), Detail::Deadlock, Confidence::Likely),
         (group(Waiting, "MPI_Finalize", "quit"), Detail::CollectiveMismatch, Confidence::Likely),
         (group(Blocked, "", "load"), Detail::RankBlocked, Confidence::Likely),
+        (
+            StackGroup { waits_for: Some("sleeping".into()), ..group(Blocked, "", "nap") },
+            Detail::RankBlocked,
+            Confidence::Possible,
+        ),
         (group(Stopped, "", "load"), Detail::RankStopped, Confidence::Confirmed),
         (group(Computing, "MPI_Iprobe", "poll"), Detail::RankBusy, Confidence::Possible),
     ] {

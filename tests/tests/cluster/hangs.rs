@@ -54,7 +54,7 @@ fn a_serial_phase_is_told_shown_to_its_owner_alone_and_withdrawn() {
     assert_eq!((by_bob.status.code(), &by_bob.stdout[..]), (Some(1), &b""[..]));
 
     job.go();
-    assert!(job.wait().output().contains("solver: done"));
+    assert!(job.wait().output().contains("solver: done") && job.output().contains("that was no hang"));
     let [record] = eventually("the record to be complete", || {
         <[_; 1]>::try_from(job.records_of_kind("all")).ok().filter(|[record]| record.complete)
     });
