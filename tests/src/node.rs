@@ -149,8 +149,10 @@ collector:
     /// Daemons use the machine's network: the process connector answers in no other.
     fn start_daemon_from(&self, folder: &str, daemon: &str) {
         let (log, pid) = (self.daemon_file(daemon, "log"), self.daemon_file(daemon, "pid"));
-        let script =
-            format!("setsid env --default-signal {folder}/firstfault-{daemon} >>{log} 2>&1 & echo $! >{pid}");
+        // Where the kernel groups each session's processes, the agent's priority would count only within its own.
+        let priority = if daemon == "agent" { "echo -10 2>/dev/null >/proc/self/autogroup;" } else { "" };
+        let start = format!("{priority} exec env --default-signal {folder}/firstfault-{daemon}");
+        let script = format!("setsid bash -c '{start}' >>{log} 2>&1 & echo $! >{pid}");
         stdout_of(self.cluster.lab().args(["exec", "--host-net", &self.name, "bash", "-c", &script]));
     }
 
