@@ -178,10 +178,9 @@ impl Worker {
             Reply::Moving => (self.on_notice)(Notice::Moving),
             Reply::WentOn(record) => self.report_outlived(*record, with_agent),
             Reply::Final(record) | Reply::FinalAndReported(record) => {
-                let _ = self
-                    .finishing
-                    .take()
-                    .map(|done| done.send(Conclusion { record: *record, with_agent, is_reported }));
+                if let Some(done) = self.finishing.take() {
+                    let _ = done.send(Conclusion { record: *record, with_agent, is_reported });
+                }
             }
             // An agent that turns this prefix away will do so again.
             Reply::Refused(_) if with_agent && self.finishing.is_none() => self.track_locally(),
