@@ -84,7 +84,9 @@ fn place_family(state: &mut State, pid: u32, place: Place) {
 fn adopt_prefixes(state: &mut State, pid: u32, script: u64) {
     let is_orphan = |launch: &Launch| {
         let process = launch.prefix.as_ref().and_then(|prefix| state.table.processes.get(&prefix.pid));
-        launch.parent.is_none()
+        // A script that was first identified while it was still root's has left that launch since.
+        let script = launch.parent.and_then(|parent| state.launches.get(&parent));
+        script.is_none_or(|script| script.uid == 0 && launch.uid != 0)
             && !launch.is_job_script
             && process.is_some_and(|process| process.parent == pid)
     };
