@@ -168,6 +168,9 @@ fn a_rank_that_clears_its_environment_is_still_seen(cluster: &Cluster, prefix: P
     assert_eq!(record.verdict.origin.function.as_deref(), Some("segv"));
 }
 
+/// Its name, and what it runs.
+type Case = (&'static str, fn(&Cluster, Prefix));
+
 /// Makes a test of each case for each place of the prefix. The hook is the whole cluster's, so under it
 /// all cases run in one test.
 macro_rules! wherever_the_prefix_stands {
@@ -194,7 +197,7 @@ macro_rules! wherever_the_prefix_stands {
             }
         })+
 
-        const CASES: &[(&str, fn(&Cluster, Prefix))] = &[$((stringify!($case), $case)),+];
+        const CASES: &[Case] = &[$((stringify!($case), $case)),+];
     };
 }
 
@@ -227,7 +230,7 @@ fn a_failing_sh_script_has_a_record(cluster: &Cluster, prefix: Prefix) {
 fn every_case_holds_under_the_sites_hook() {
     let mut cluster = whole_cluster!();
     turn_task_prolog_on(&mut cluster);
-    let more: [(&str, fn(&Cluster, Prefix)); 3] = [
+    let more: [Case; 3] = [
         ("own_prefix", a_users_own_prefix_gives_one_record_and_one_report),
         ("sh_script", a_failing_sh_script_has_a_record),
         ("child_job", crate::job_shapes::assert_a_childs_crash_is_its_own),

@@ -90,8 +90,8 @@ fn assert_no_leak(launches: u32, allowed_kib: u64) {
         );
     };
     let idle = descriptors();
-    // The first launches fill the bounded store of healthy launches' summaries.
-    launch(300);
+    // The first launches fill the bounded store of healthy launches' summaries, and bring the heap to its working size.
+    launch(1000);
     let warm_kib = node.agent_anonymous_kib();
     launch(launches);
     let is_flat = || descriptors() <= idle + 4 && node.agent_anonymous_kib() <= warm_kib + allowed_kib;
