@@ -28,7 +28,7 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
         process.role = Role::Daemon { starts: identity.starts.take(), first_task_us };
         return;
     }
-    process.role = Role::Other;
+    (process.role, process.new_uid) = (Role::Other, None);
     let inherited = process.place;
     // A prefix has no tag of its own, and must not fall back into its script.
     let is_prefix = |launch: &Launch| {

@@ -39,7 +39,11 @@ pub(super) fn attach(state: &mut State, number: u64, pid: u32, identity: &Identi
     take_over_script(state, key, pid, identity.membership.is_job_script);
     processes::enter(state, pid, 0);
     state.place(pid, Some(Place { launch: key, tree: None }));
-    state.table.processes.entry(pid).and_modify(|process| process.name = Some(identity.name.clone()));
+    state
+        .table
+        .processes
+        .entry(pid)
+        .and_modify(|process| (process.name, process.new_uid) = (Some(identity.name.clone()), None));
     let Some(launch) = state.launches.get_mut(&key) else { return };
     let (observer, seen) =
         launch.prefix.take().map(|earlier| (earlier.observer, earlier.seen)).unwrap_or_default();

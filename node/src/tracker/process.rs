@@ -61,7 +61,7 @@ pub(super) struct Process {
     pub name: Option<String>,
     pub place: Option<Place>,
     pub role: Role,
-    /// The user that it has become, as a daemon's child does before it runs a job's program.
+    /// The user that it has become, as a daemon's child does, until it has been identified.
     pub new_uid: Option<u32>,
     pub command: Option<Box<Command>>,
     pub started_us: i64,

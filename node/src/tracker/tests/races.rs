@@ -246,3 +246,25 @@ fn a_task_that_crashes_before_even_its_daemon_is_identified_has_a_record() {
         (Some("7.0"), Some(libc::SIGSEGV))
     );
 }
+
+#[test]
+fn a_script_that_has_become_the_prefix_and_ends_after_its_launch_is_no_further_failure() {
+    let mut node = Node::new("n1");
+    let mut script = program("bash", "7");
+    script.membership.is_job_script = true;
+    let starts = Some(script.membership.clone().into());
+    let stepd = node.start(1, Identity { name: "slurmstepd".into(), starts, ..Identity::default() });
+    node.tell(Event::Fork { at_us: node.now, parent: stepd, pid: 900 });
+    node.tell(Event::User { pid: 900, uid: USER });
+    node.exec(900, script.clone());
+    let tag = Some(Tag { text: "0123456789abcdef".into(), around: Around::Launcher });
+    let identity = Identity { name: "firstfault".into(), tag: tag.clone(), ..script }.into();
+    node.tell(Event::PrefixAttached { prefix: 0, pid: 900, identity });
+    let rank = node.start(1, Identity { tag, ..task("7", 0, 0) });
+    node.end(rank, SEGFAULT);
+    node.tell(Event::Prefix { prefix: 0, message: FromPrefix::Finish { failed: true, wait_us: SECOND } });
+    node.wait(5 * SECOND);
+    node.end(900, exit(139));
+    let [record] = node.final_records();
+    assert_eq!(record.verdict.origin.rank, Some(0));
+}
