@@ -76,7 +76,9 @@ fn a_file_that_is_truncated_or_removed_is_still_read() {
 
 #[test]
 fn a_healthy_job_has_only_the_end_of_its_output_read() {
-    let record = record_of("head -c 50000000 /dev/zero", "firstfault --record r ./mpirun >log");
+    // An end with none of the patterns' words is not scanned at all.
+    let launcher = "head -c 50000000 /dev/zero; echo; echo 'handlers for Segmentation fault are in place'";
+    let record = record_of(launcher, "firstfault --record r ./mpirun >log");
     let read: u64 =
         record.observers.iter().flat_map(|observer| &observer.output).map(|output| output.bytes).sum();
     assert!(record.verdict.cause == Cause::None && (1..2 << 20).contains(&read), "{read}");

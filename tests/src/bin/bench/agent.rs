@@ -44,8 +44,8 @@ pub fn with_ranks(site: &Site) {
         side_by_side([&agent, &exporter], SCRAPE_INTERVAL, || drop(scrape().expect("metrics")));
     assert!(job.0.wait().expect("the job ends").success());
     site.assert_agent_saw(RANKS);
-    let target = "at most 1x node_exporter scraped every 15 s";
-    row("Agent's CPU, 128 ranks and hang detection", &cpu.describe(share), target, cpu.ratio().value <= 1.0);
+    let target = "at most 0.75x node_exporter scraped every 15 s";
+    row("Agent's CPU, 128 ranks and hang detection", &cpu.describe(share), target, cpu.ratio().value <= 0.75);
     let target = "at most 0.6x node_exporter";
     row(
         "Agent's resident memory, 128 ranks",

@@ -9,7 +9,7 @@ pub fn start(site: &Site) {
         let ours = || seconds(site.firstfault().arg("true"));
         let pairs =
             Pairs::interleaved(1000, ours, || seconds(site.command("/usr/bin/tini").args(["-s", "true"])));
-        row(what, &pairs.describe(milliseconds), "at most 3x tini", pairs.ratio().value <= 3.0);
+        row(what, &pairs.describe(milliseconds), "at most 2.5x tini", pairs.ratio().value <= 2.5);
     };
     let agent = site.agent();
     measure("Prefix around `true`");
