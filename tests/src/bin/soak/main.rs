@@ -79,7 +79,10 @@ impl Launch {
 /// The collector's failure records, by the number in their command line.
 fn stored(cluster: &Cluster) -> BTreeMap<Option<u32>, Vec<Record>> {
     let mut stored = BTreeMap::<_, Vec<_>>::new();
-    for line in stdout_of(&mut cluster.node("head").shell("root", "firstfault-collector export")).lines() {
+    for line in
+        stdout_of(&mut cluster.node("head").shell("root", "firstfault-collector export --records-only"))
+            .lines()
+    {
         let record: Record = serde_json::from_str(line).expect("a record");
         let number =
             record.launch.command.last().and_then(|ranks| ranks.rsplit_once(": launch ")?.1.parse().ok());
