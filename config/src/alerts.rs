@@ -20,10 +20,10 @@ pub struct Alerts {
     pub ca_file: Option<PathBuf>,
     /// Send receivers' tokens over plain HTTP beyond loopback.
     pub allow_http: bool,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub receivers: BTreeMap<String, Receiver>,
     /// With none, every receiver gets what is an admin's to mend.
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub rules: Vec<AlertRule>,
 }
 

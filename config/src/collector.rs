@@ -26,11 +26,11 @@ pub struct Collector {
     pub admin_token_file: Option<PathBuf>,
     /// The address at which admins reach the pages, for links in alerts.
     pub public_url: Option<String>,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub tls: Tls,
     /// Listen beyond loopback without TLS, so that tokens cross the network in the clear.
     pub allow_http: bool,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub trusted_proxy: TrustedProxy,
     #[serde(deserialize_with = "crate::quantity::retention")]
     pub keep_records: Span,
@@ -60,7 +60,7 @@ pub struct TrustedProxy {
     /// The header counts only on connections from these addresses.
     pub addresses: Vec<IpAddr>,
     /// Empty admits everyone whom the proxy names.
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub users: Vec<String>,
 }
 

@@ -24,7 +24,7 @@ pub struct Endpoint {
     /// A collector's `/api/v1/records`, or any HTTP server that takes JSON.
     pub url: Option<String>,
     /// Tried in order when `url` does not answer.
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub fallback_urls: Vec<String>,
     /// Holds the bearer token.
     pub token_file: Option<PathBuf>,

@@ -19,17 +19,17 @@ pub const MAX_FILE_SIZE: Size = Size(256 << 10);
 pub struct Settings {
     /// Tells apart the jobs of clusters that share a collector.
     pub cluster: Option<String>,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub prefix: Prefix,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub agent: Agent,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub endpoint: Endpoint,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub collector: Collector,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub alerts: Alerts,
-    #[serde(deserialize_with = "crate::yaml::or_default")]
+    #[serde(deserialize_with = "firstfault_diagnosis::site::or_default")]
     pub patterns: Patterns,
 }
 

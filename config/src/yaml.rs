@@ -28,13 +28,6 @@ pub fn parse<T: DeserializeOwned + Default + Serialize>(text: &str, file: &Path)
     })
 }
 
-/// Tools that rewrite YAML spell an empty section `null`.
-pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
-    section: D,
-) -> Result<T, D::Error> {
-    serde::Deserialize::deserialize(section).map(Option::unwrap_or_default)
-}
-
 /// The dotted paths of all values in `settings`. A list counts as one value.
 pub fn keys(settings: &impl Serialize) -> Vec<String> {
     fn below(path: &str, value: &Value) -> Vec<String> {

@@ -38,7 +38,9 @@ pub struct Message {
 }
 
 /// Tools that rewrite YAML spell an empty section `null`.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(section: D) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    section: D,
+) -> Result<T, D::Error> {
     Option::deserialize(section).map(Option::unwrap_or_default)
 }
 

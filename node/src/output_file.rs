@@ -64,10 +64,7 @@ impl OutputFile {
 
     /// The files that a launcher has opened for its ranks' output, as `mpirun --output-filename` does.
     pub fn opened_by(pid: u32, parent: u32) -> Vec<Self> {
-        let all = |pid: u32| {
-            let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-            entries.filter_map(move |entry| Self::at(pid, entry.file_name().to_str()?.parse().ok()?))
-        };
+        let all = |pid: u32| descriptors(pid).filter_map(move |descriptor| Self::at(pid, descriptor));
         let streams = [1, 2].into_iter().filter_map(|descriptor| Self::at(pid, descriptor));
         let inherited: Vec<PathBuf> = all(parent).chain(streams).map(|file| file.path).collect();
         let own = all(pid).filter(|file| !inherited.contains(&file.path));
@@ -77,10 +74,7 @@ impl OutputFile {
     /// Where a running rank's streams lead now, as WRF points them at `rsl.error.0003`. With `all`, also
     /// the logs that it has opened itself, as for `cp2k -o run.out`. Each counts from here on. This never waits.
     pub fn logs_of(pid: u32, all: bool) -> impl Iterator<Item = Self> {
-        let others =
-            all.then(|| fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().into_iter().flatten();
-        let others =
-            others.take(MOST_FILES).filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let others = all.then(|| descriptors(pid)).into_iter().flatten().take(MOST_FILES);
         [2, 1].into_iter().chain(others.filter(|&descriptor| descriptor > 2)).filter_map(move |descriptor| {
             let (file, appends) = describe(pid, descriptor)?;
             // Until its first write, a descriptor for appending does not say where an earlier run's output ends.
@@ -108,6 +102,11 @@ impl OutputFile {
         self.open(END_BYTES)?.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+fn descriptors(pid: u32) -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 fn is_named_as_a_log(path: &Path) -> bool {

@@ -86,6 +86,13 @@ impl Agent {
             .collect()
     }
 
+    /// A prefix that has gone is noticed where its connection is read.
+    pub(super) fn tell(&self, prefix: u64, notice: Notice) {
+        if let Some(sender) = self.prefixes.borrow().get(&prefix) {
+            let _ = sender.send(notice);
+        }
+    }
+
     pub(super) fn settings(&self) -> Rc<Settings> {
         self.settings.borrow().clone()
     }

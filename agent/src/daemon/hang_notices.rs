@@ -87,7 +87,7 @@ async fn follow(agent: Rc<Agent>, key: u64, mut news: mpsc::Receiver<()>) -> Opt
             }
             _ => continue,
         };
-        let _ = agent.prefixes.borrow().get(&prefix).map(|prefix| prefix.send(notice));
+        agent.tell(prefix, notice);
     }
 }
 

@@ -36,10 +36,7 @@ pub(super) fn take(agent: &Rc<Agent>, news: News) {
         }
         News::Close(name) => drop(spawn_local(close(agent.clone(), name))),
         News::Leave { part, report_in } => drop(spawn_local(leave(agent.clone(), *part, report_in))),
-        // A prefix that has gone is noticed where its connection is read.
-        News::Tell { prefix, notice } => {
-            drop(agent.prefixes.borrow().get(&prefix).map(|prefix| prefix.send(notice)))
-        }
+        News::Tell { prefix, notice } => agent.tell(prefix, notice),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use firstfault_record::{Cause, Finding, Output, Weight};
+use firstfault_record::{Cause, Finding, Output, Weight, hostlist};
 
 use super::template::template;
 use crate::patterns::{Fields, Pattern};
@@ -57,16 +57,9 @@ impl Group {
         let bits = |(&word, &bits): (&u32, &u64)| {
             (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| word * 64 + bit)
         };
-        let mut ranges: Vec<(u32, u32)> = Vec::new();
-        for rank in self.dropped_ranks.iter().flat_map(bits) {
-            match ranges.last_mut() {
-                Some((_, high)) if *high + 1 == rank => *high = rank,
-                _ => ranges.push((rank, rank)),
-            }
-        }
-        let all: Vec<String> = ranges.iter().map(|(low, high)| format!("{low}-{high}")).collect();
-        let kept = RankSet::of(&Finding { ranks: Some(all.join(",")), ..Finding::default() });
-        let count: u64 = ranges.iter().map(|(low, high)| u64::from(high - low) + 1).sum();
+        let all = hostlist::ranges(self.dropped_ranks.iter().flat_map(bits));
+        let kept = RankSet::of(&Finding { ranks: Some(all), ..Finding::default() });
+        let count: u64 = self.dropped_ranks.values().map(|bits| u64::from(bits.count_ones())).sum();
         (kept.to_string(), kept.len() == count)
     }
 

@@ -128,6 +128,11 @@ pub fn is_launcher(name: &str) -> bool {
     DAEMONS.contains(&name) || is_command(name)
 }
 
+/// The prefix counts as a launcher, but starts no launch of its own below a script.
+pub fn is_launcher_but_not_prefix(name: &str) -> bool {
+    is_launcher(name) && name != "firstfault"
+}
+
 pub fn is_parent_of_ranks(name: &str) -> bool {
     PARENTS_OF_RANKS.contains(&name)
 }

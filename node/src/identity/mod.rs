@@ -159,11 +159,10 @@ pub fn identify(pid: u32, site: &Site, known_tag: Option<&Tag>) -> Option<Identi
 fn run_name(pid: u32, clues: &Clues, is_rank: bool) -> Option<String> {
     let in_arguments = |pid: u32| launchers::run_in_arguments(&environment::arguments(pid));
     // A per-rank prefix stands in for its rank.
-    if (launchers::is_launcher(clues.name) && clues.name != "firstfault") || !is_rank {
+    let is_launcher = launchers::is_launcher_but_not_prefix(clues.name);
+    if is_launcher || !is_rank {
         // The arguments of the command that the user typed are the application's.
-        let is_daemon = launchers::is_launcher(clues.name)
-            && !launchers::is_command(clues.name)
-            && clues.name != "firstfault";
+        let is_daemon = is_launcher && !launchers::is_command(clues.name);
         return (is_daemon || launchers::is_command(clues.parent_name)).then(|| in_arguments(pid)).flatten();
     }
     let proxy = || clues.ancestors().take(8).find(|(_, status)| status.name == "hydra_pmi_proxy");

@@ -149,7 +149,7 @@ fn script_of(state: &mut State, pid: u32, identity: &Identity, born_in: Option<u
 
 /// The launch that a process of `script` starts, if it starts one.
 fn launch_of_script(state: &mut State, pid: u32, identity: &Identity, script: u64) -> Option<u64> {
-    let is_launcher = launchers::is_launcher(&identity.name) && identity.name != "firstfault";
+    let is_launcher = launchers::is_launcher_but_not_prefix(&identity.name);
     let name = identity.run.clone().map(Name::Run).or(is_launcher.then_some(Name::Unnamed))?;
     // A script that has handed over to its launcher before it could be asked still needs a tree of its own.
     if state.launches[&script].script().is_none() && is_first_of_script(&state.launches[&script], identity) {
@@ -160,7 +160,7 @@ fn launch_of_script(state: &mut State, pid: u32, identity: &Identity, script: u6
 
 /// The launch of a process that the scheduler or `ssh` has started on this node.
 fn launch_of_stranger(state: &mut State, pid: u32, identity: &Identity) -> Option<u64> {
-    let is_launcher = launchers::is_launcher(&identity.name) && identity.name != "firstfault";
+    let is_launcher = launchers::is_launcher_but_not_prefix(&identity.name);
     let name = match (&identity.run, &identity.membership.step) {
         (Some(run), _) => Name::Run(run.clone()),
         _ if launchers::is_command(&identity.name) && identity.name != "torchrun" => Name::Unnamed,
