@@ -13,6 +13,14 @@ use crate::probes::coverage::Lapse;
 /// Takes a process out of the table.
 pub(super) fn bury(state: &mut State, pid: u32) {
     adopt_unidentified(state, pid);
+    // Grid Engine's shepherd ends with its job, whose death may still be waiting for an answer.
+    if matches!(state.table.processes.get(&pid), Some(Process { role: Role::Daemon { .. }, .. })) {
+        let is_child =
+            |child: &&u32| state.table.processes.get(child).is_some_and(|child| child.parent == pid);
+        for child in state.table.pending.iter().filter(is_child).copied().collect::<Vec<u32>>() {
+            adopt_unidentified(state, child);
+        }
+    }
     state.table.pending.remove(&pid);
     state.table.forget_threads(pid);
     if let Some(process) = state.table.processes.remove(&pid) {

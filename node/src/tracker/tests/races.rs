@@ -268,3 +268,22 @@ fn a_script_that_has_become_the_prefix_and_ends_after_its_launch_is_no_further_f
     let [record] = node.final_records();
     assert_eq!(record.verdict.origin.rank, Some(0));
 }
+
+#[test]
+fn a_script_that_fails_at_once_has_a_record_though_its_shepherd_ends_before_the_answer_comes() {
+    let mut node = Node::new("n1");
+    let mut starts = program("", "7").membership;
+    starts.is_job_script = true;
+    let daemon =
+        Identity { name: "sge_shepherd-7".into(), starts: Some(starts.into()), ..Identity::default() };
+    let shepherd = node.start(1, daemon);
+    node.is_slow = true;
+    node.tell(Event::Fork { at_us: node.now, parent: shepherd, pid: 900 });
+    node.tell(Event::User { pid: 900, uid: USER });
+    node.tell(Event::Exec { at_us: node.now, pid: 900 });
+    node.end(900, exit(7));
+    node.end(shepherd, 0);
+    node.late_answers().into_iter().for_each(|answer| node.tell(answer));
+    let [record] = node.final_records();
+    assert_eq!((record.job.id.as_deref(), record.verdict.origin.exit_code), (Some("7"), Some(7)));
+}
