@@ -122,6 +122,10 @@ fn the_prefix_stops_and_continues_with_its_command_whoever_is_signalled() {
         kill(SIGCONT, &[continued]);
         probed.until_all_are(false);
         assert_eq!(probed.running.line(), format!("got {SIGCONT}"));
+        // The kernel drops a pending SIGCONT at the next stop. Once this has been passed on, the
+        // prefix and the witness have both read theirs.
+        kill(libc::SIGRTMIN(), &[prefix]);
+        assert_eq!(probed.running.line(), format!("got {}", libc::SIGRTMIN()));
     }
     assert_eq!(probed.finish(), [""; 0]);
 }
