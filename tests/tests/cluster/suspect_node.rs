@@ -4,7 +4,7 @@ use std::process::Command;
 
 use firstfault_record::Cause;
 use firstfault_tests::standalone::{Alertmanager, Browser, Mailbox, Server};
-use firstfault_tests::{Batch, Cluster, Launcher, Submission, binaries, eventually, stdout_of};
+use firstfault_tests::{Batch, Cluster, Launcher, Node, Submission, binaries, eventually, stdout_of};
 use serde_json::Value;
 
 /// The cluster's collector on a database of its own, so that other tests' failures do not count.
@@ -12,9 +12,15 @@ struct FreshCollector<'a>(&'a Cluster);
 
 impl<'a> FreshCollector<'a> {
     fn start(cluster: &'a Cluster, receivers: &str) -> Self {
+        let unsent = format!("find {0}/spool {0}/open -type f", Node::STATE_DIR);
+        eventually("the agents to deliver the records of earlier tests", || {
+            cluster.compute().iter().all(|node| node.run(&unsent).is_empty()).then_some(())
+        });
+        let folder = cluster.node("head").run("mktemp -d -p /var/local");
         let fresh = Self(cluster);
         fresh.restart(&format!(
-            "collector: {{database: /var/local/fresh.db}}\nalerts: {{receivers: {receivers}}}"
+            "collector: {{database: {}/records.db}}\nalerts: {{receivers: {receivers}}}",
+            folder.trim()
         ));
         fresh
     }
