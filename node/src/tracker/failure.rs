@@ -42,9 +42,10 @@ fn may_own_a_step(state: &State, script: &Launch) -> bool {
 }
 
 pub(super) fn is_stray_step(launch: &Launch, script: &Launch) -> bool {
-    let is_stray =
-        launch.parent.is_none() && launch.script().is_none() && !launch.is_script() && !launch.is_prefixs();
-    is_stray && launch.has_failed() && launch.is_in_job(script.uid, &script.job)
+    let is_stray = || {
+        launch.parent.is_none() && launch.script().is_none() && !launch.is_script() && !launch.is_prefixs()
+    };
+    launch.has_failed() && is_stray() && launch.is_in_job(script.uid, &script.job)
 }
 
 /// Whether its script had returned 0 before its launcher ended, as when it leaves a monitor running.

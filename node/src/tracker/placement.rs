@@ -45,6 +45,7 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
         .rank
         .filter(|_| !launchers::is_launcher(&identity.name) && !identity.membership.is_job_script);
     let Some(key) = launch_for(state, pid, &identity, inherited) else { return };
+    leave_script(state, pid, key);
     let inherited =
         state.table.place_of(pid).filter(|place| place.launch == key).and_then(|place| place.tree);
     let place = Place { launch: key, tree: tree_for(state, key, inherited, pid, &identity) };
@@ -65,6 +66,14 @@ pub(super) fn join(state: &mut State, pid: u32, mut identity: Identity) {
         mappings::notice_mpi(state, pid);
         mappings::read(state, pid);
     }
+}
+
+/// A script that moves to launch `key` leads no launch but those above that, since no other would hear of its end.
+fn leave_script(state: &mut State, pid: u32, key: u64) -> Option<()> {
+    let old = state.table.place_of(pid)?.launch;
+    state.lineage(key).all(|(above, _)| above != old).then_some(())?;
+    state.launches.get_mut(&old)?.trees.retain(|_, tree| !tree.is_script || tree.root != pid);
+    Some(())
 }
 
 /// Moves a process, and the descendants that inherited its old place while it was being asked.

@@ -185,6 +185,7 @@ impl Node {
     #[track_caller]
     pub fn final_records<const N: usize>(&mut self) -> [Record; N] {
         self.wait(120 * SECOND);
+        assert!(self.tracker.is_idle() || !self.identities.is_empty(), "a launch has outlived all processes");
         let records = self.records();
         let summaries: Vec<String> = records.iter().map(|record| record.verdict.summary.clone()).collect();
         records.try_into().unwrap_or_else(|_| panic!("{N} records were expected: {summaries:#?}"))

@@ -287,3 +287,18 @@ fn a_script_that_fails_at_once_has_a_record_though_its_shepherd_ends_before_the_
     let [record] = node.final_records();
     assert_eq!((record.job.id.as_deref(), record.verdict.origin.exit_code), (Some("7"), Some(7)));
 }
+
+#[test]
+fn a_script_that_was_first_seen_as_roots_leaves_no_launch_behind() {
+    let mut node = Node::new("n1");
+    let mut script = program("bash", "7");
+    script.membership.is_job_script = true;
+    let pid = node.start(1, Identity { name: "setpriv".into(), uid: 0, ..script.clone() });
+    node.wait(100 * MILLISECOND);
+    node.tell(Event::User { pid, uid: USER });
+    node.exec(pid, script);
+    assert_eq!(node.tracker.running().len(), 1);
+    node.end(pid, exit(3));
+    let [record] = node.final_records();
+    assert_eq!((record.job.uid, record.verdict.origin.exit_code), (Some(USER), Some(3)));
+}
