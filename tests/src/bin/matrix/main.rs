@@ -75,7 +75,9 @@ fn main() -> ExitCode {
     };
     println!("{} jobs with --seed {seed}; misses are kept in {}", scenarios.len(), run.kept.display());
     run.all(&scenarios);
-    let passed = run.scoreboard().print();
+    let leaked = run.leaked_launches();
+    leaked.iter().for_each(|launch| println!("LEAK: an agent still holds the launch {launch}"));
+    let passed = run.scoreboard().print() && leaked.is_empty();
     println!("Seed {seed}, {} s.", started.elapsed().as_secs());
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use firstfault_record::Cause;
 use firstfault_tests::{Batch, Cluster, Job, PATIENCE, SlurmVariant, eventually, poll};
+use serde_json::Value;
 
 use crate::golden;
 use crate::scenario::{Blow, Scenario, Stage};
@@ -47,6 +48,7 @@ impl Run<'_> {
             if let Stage::Alone { shm, memory } = scenario.stage {
                 self.set_nodes(shm, memory);
                 ended.extend(self.together(&[scenario]));
+                self.end_stray_ranks();
                 self.set_nodes(None, None);
             }
         }
@@ -67,6 +69,17 @@ impl Run<'_> {
         self.each(&ended, self.workers, |(scenario, job)| self.judge(scenario, job));
     }
 
+    /// The launches that agents still hold, though every job has ended.
+    pub fn leaked_launches(&self) -> Vec<Value> {
+        let held = || {
+            let nodes = self.cluster.collector.get("/api/v1/nodes").expect("the collector's answer");
+            let nodes: Value = serde_json::from_str(&nodes).expect("JSON");
+            let of_node = |node: &Value| node["heartbeat"]["launches"].as_array().cloned().expect("a list");
+            nodes["nodes"].as_array().expect("a list").iter().flat_map(of_node).collect::<Vec<_>>()
+        };
+        poll(PATIENCE, || held().is_empty().then(Vec::new)).unwrap_or_else(held)
+    }
+
     pub fn scoreboard(&self) -> MutexGuard<'_, Scoreboard> {
         self.scoreboard.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -76,6 +89,12 @@ impl Run<'_> {
             node.set_shm(shm);
             node.set_memory(memory);
         });
+    }
+
+    /// `qdel` misses Hydra's ranks, which lead their own process groups. Hung ones would spin for ever.
+    fn end_stray_ranks(&self) {
+        let end = "pgrep --ns $$ --nslist uts '^faults-' | xargs -r kill -9 2>/dev/null || true";
+        self.each(&self.cluster.compute(), 3, |node| node.run(end));
     }
 
     /// Runs and judges jobs that need nothing but their own blow. Returns the healthy ones unjudged.
@@ -167,7 +186,8 @@ impl Run<'_> {
         let cause = scenario.fault.cause.clone();
         let truth = job.truth_so_far();
         let unstartable = matches!(scenario.fault.blow, Blow::Unstartable(_));
-        let finished = job.output().contains("solver: done");
+        // `scancel` continues a stopped rank, which may reach its end before SIGTERM does.
+        let finished = scenario.fault.blow != Blow::Stall && job.output().contains("solver: done");
         let folder = self.kept.join(scenario.name.replace('/', "-"));
         // A node that is not the job's cannot be lost to it.
         let spared = cause == Cause::NodeFailure
