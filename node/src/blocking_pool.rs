@@ -6,12 +6,15 @@
 use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const PER_LANE: usize = 3;
 const MAX_THREADS: usize = 256;
 const MAX_WAITING_PER_LANE: usize = 4096;
-const IDLE_LIFE: Duration = Duration::from_secs(5);
+/// Longer than the pause between two looks for a hang, each of which would otherwise start a thread.
+const IDLE_LIFE: Duration = Duration::from_secs(8);
+/// A task that takes this long may have used much memory, as for the stacks of all ranks.
+const LONG_TASK: Duration = Duration::from_millis(50);
 
 type Task = Box<dyn FnOnce() + Send>;
 
@@ -70,9 +73,9 @@ impl BlockingPool {
                 queues.idle -= 1;
                 if queues.ready.is_empty() {
                     queues.threads -= 1;
-                    let was_last = queues.threads == 0;
+                    let is_calm = queues.threads <= 1;
                     drop(queues);
-                    if was_last {
+                    if is_calm {
                         crate::heap::trim();
                     }
                     return;
@@ -80,8 +83,12 @@ impl BlockingPool {
                 continue;
             };
             drop(queues);
+            let began = Instant::now();
             // The panic has been printed; the lane must go on.
             let _ = catch_unwind(AssertUnwindSafe(task));
+            if began.elapsed() > LONG_TASK && self.queues().threads == 1 {
+                crate::heap::trim();
+            }
             queues = self.queues();
             let queue = queues.lanes.entry(lane).or_default();
             match queue.waiting.pop_front() {

@@ -6,7 +6,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,13 +16,16 @@ use firstfault_node::identity::{Site, user_name};
 use firstfault_node::{clock, record_id};
 use firstfault_record::{Cause, Observer, ObserverKind, Record};
 use nix::fcntl::OFlag;
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
 use tracing::{info, warn};
 
 use super::agent::Agent;
 use super::store::is_foreign;
 
-/// A prefix also leaves its record when this agent is slow to answer, or turns it away.
-const EVERY: Duration = Duration::from_secs(10);
+/// The least time between two rounds, so that no user can keep the agent busy.
+const PAUSE: Duration = Duration::from_secs(10);
 /// Files taken from one folder in one round. The rest wait for the next.
 const BATCH: usize = 100;
 /// How many names are looked at, so that junk cannot keep the agent busy.
@@ -38,17 +41,34 @@ pub(super) fn prepare(settings: &firstfault_config::Agent) {
     }
 }
 
+/// A prefix also leaves its record while this agent runs, if that is slow to answer or turns it away.
 pub(super) async fn run(agent: Rc<Agent>) {
     let folders = agent.settings().agent.handoff_folders();
+    // Users can exhaust the kernel's watches. Then every pause is followed by a round.
+    let mut arrivals = watch(&folders).ok();
     loop {
-        for folder in folders.clone() {
-            take_from(&agent, &folder).await;
+        let mut were_empty = true;
+        for folder in &folders {
+            were_empty &= take_from(&agent, folder).await == 0;
         }
-        tokio::time::sleep(EVERY).await;
+        tokio::time::sleep(PAUSE).await;
+        if let Some(arrivals) = arrivals.as_mut().filter(|_| were_empty) {
+            let _ = arrivals.read(&mut [0; 4096]).await;
+        }
     }
 }
 
-async fn take_from(agent: &Agent, folder: &Path) {
+/// Becomes readable when a file is put into one of the folders.
+fn watch(folders: &[PathBuf]) -> io::Result<Receiver> {
+    let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)?;
+    for folder in folders {
+        inotify::add_watch(&events, folder, WatchFlags::MOVED_TO | WatchFlags::CLOSE_WRITE)?;
+    }
+    Receiver::from_owned_fd_unchecked(events)
+}
+
+/// Says how many files were waiting.
+async fn take_from(agent: &Agent, folder: &Path) -> usize {
     let folder = folder.to_owned();
     let list = move || {
         let entries = fs::read_dir(&folder).into_iter().flatten().flatten().take(MOST_ENTRIES);
@@ -58,10 +78,12 @@ async fn take_from(agent: &Agent, folder: &Path) {
             .filter(|path| path.extension().is_some_and(|ending| ending == "json"));
         records.take(if is_foreign(&folder) { 0 } else { BATCH }).collect::<Vec<_>>()
     };
-    for path in tokio::task::spawn_blocking(list).await.unwrap_or_default() {
+    let paths = tokio::task::spawn_blocking(list).await.unwrap_or_default();
+    let waiting = paths.len();
+    for path in paths {
         // Claims must not push what the agent saw itself out of the spool.
         if !agent.store.with(|disk| disk.spool.is_under_half()).await {
-            return;
+            break;
         }
         let (site, file) = (agent.site(), path.clone());
         let Ok(claim) = tokio::task::spawn_blocking(move || read(&file, &site)).await else { continue };
@@ -81,6 +103,7 @@ async fn take_from(agent: &Agent, folder: &Path) {
         agent.store.with(keep).await;
         agent.spooled.notify_one();
     }
+    waiting
 }
 
 /// The record in `file` as far as it can be believed, and whose it is.

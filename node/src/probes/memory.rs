@@ -9,7 +9,7 @@ use crate::sources::cgroup::Cgroup;
 
 const SHORTEST_INTERVAL_US: i64 = 100 * MILLISECOND;
 /// While memory stands still, the ranks are read only at every so many samples.
-const QUIET_SAMPLES: u32 = 5;
+const QUIET_SAMPLES: u32 = 10;
 /// For this long after a rank starts, it is expected to load libraries.
 const YOUTH_US: i64 = 10 * SECOND;
 const MOST_LEAVES: usize = 1024;

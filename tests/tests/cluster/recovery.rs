@@ -1,7 +1,7 @@
 //! A failure reaches the collector though its record is too large or its node is in trouble, and
 //! `doctor` tells whether one would.
 
-use firstfault_record::{Cause, Record};
+use firstfault_record::{Cause, ObserverKind, Record};
 use firstfault_tests::{Cluster, Node, Spare, eventually, free_port};
 
 use crate::endpoint::{Endpoint, Mood};
@@ -65,4 +65,17 @@ fn a_record_outlives_a_killed_agent_while_the_disk_is_full_and_the_endpoint_down
     endpoint.turn(Mood::Taking);
     node.start_agent();
     assert_verdict(&eventually("the record", || endpoint.record_of(&job.id)), Cause::SegmentationFault, 1);
+}
+
+#[test]
+fn a_running_agent_picks_up_the_record_of_a_prefix_that_could_not_reach_it() {
+    let (cluster, endpoint) = (shared_cluster!(), Endpoint::new(Mood::Taking));
+    let node = cluster.spare_node();
+    node.configure(&endpoint.settings());
+    node.start_agent();
+    node.run("rm /run/firstfault/agent.sock");
+    node.run_as("alice", "! SLURM_JOB_ID=4182 firstfault sh -c 'exit 7'");
+    let is_left = |record: &Record| record.observers.iter().any(|seen| seen.kind == ObserverKind::Prefix);
+    let record = eventually("the prefix's record", || endpoint.record_of("4182").filter(is_left));
+    assert_eq!(record.launch.exit_code, Some(7));
 }
