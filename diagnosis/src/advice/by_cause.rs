@@ -298,6 +298,10 @@ impl Case<'_, '_> {
         match code {
             Some(code) => Some(format!("look up error class {code} in mpi.h, and run again to get the message")),
             None if first.lines.iter().any(|line| shows_truncation(&line.text)) => Some(MISMATCH.into()),
+            None if first.words.is_none() && first.crash().is_some() => {
+                let caller = report::brief_frame(crash_site::split_at_application(&first.stack).1?);
+                Some(format!("MPI crashed while it reported an error: check the MPI call in {caller}, and its peer's"))
+            }
             None => first.lines.iter().any(|line| is_misuse(&line.text)).then(|| {
                 "check that call's arguments on that rank, and that the program runs with the MPI library whose \
                  headers it was built with"

@@ -11,10 +11,16 @@ const ABORT_RUNTIMES: &str = "libc.so libc-2. libpthread libstdc++ libc++ libgcc
 const ABORT_FUNCTIONS: &str = "__pthread_kill __GI_ __assert __libc_message __cxa_ __cxxabiv1:: __gnu_cxx::__verbose \
     std::terminate std::__throw_ _Unwind_ _gfortran_ __stack_chk_fail __fortify_fail __chk_fail malloc_printerr \
     _int_free _int_malloc std::sys:: std::process::abort std::panicking:: core::panicking::";
+/// What MPICH and Open MPI run once a call has failed, by the start of the function's name.
+const MPI_ERROR_HANDLERS: &str = "MPIR_Err_return_ MPIR_Handle_fatal_error ompi_errhandler_invoke \
+    ompi_errhandler_request_invoke ompi_mpi_errors_are_fatal_ ompi_mpi_errors_abort_";
+
+fn starts(name: &str, list: &str) -> bool {
+    list.split_whitespace().any(|start| name.starts_with(start))
+}
 
 /// The stack from the fault itself outwards. For an abort, that is the first frame that is not part of aborting.
 pub fn frames(crash: &Crash) -> &[Frame] {
-    let starts = |name: &str, list: &str| list.split_whitespace().any(|start| name.starts_with(start));
     let is_machinery = |frame: &Frame| {
         let function = frame.function.as_deref().unwrap_or_default();
         starts(module_name(frame), ABORT_RUNTIMES)
@@ -25,6 +31,12 @@ pub fn frames(crash: &Crash) -> &[Frame] {
     };
     let site = crash.frames.iter().position(|frame| crash.signal != SIGABRT || !is_machinery(frame));
     &crash.frames[site.unwrap_or(0)..]
+}
+
+/// Whether MPI crashed while it was ending the rank for an error, as MPICH 4.2 does. The error came first.
+pub fn follows_mpi_error(crash: &Crash) -> bool {
+    let mut names = split_at_application(&crash.frames).0.iter().filter_map(|frame| frame.function.as_ref());
+    names.any(|name| starts(name, MPI_ERROR_HANDLERS))
 }
 
 pub fn module_name(frame: &Frame) -> &str {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use firstfault_record::{Cause, Crash, Rank, SenderRole, Sent, Voice, Weight, Wording};
 
 use super::hypothesis::{Basis, Event, Hypothesis, Note, Tier};
+use crate::facts::crash_site::follows_mpi_error;
 use crate::facts::{Facts, Watched};
 use crate::signals::{self, SIGABRT, SIGKILL, SIGPIPE, SIGXCPU, SIGXFSZ};
 use crate::thresholds::{
@@ -161,10 +162,11 @@ impl<'h, 'a> Judge<'h, 'a> {
         {
             return None;
         }
-        let tier = match signal {
-            SIGABRT if self.only_noticed(&process) => Tier::Following,
+        let gave_up = signal == SIGABRT || captured.is_some_and(|(crash, _)| follows_mpi_error(crash));
+        let tier = match gave_up {
+            true if self.only_noticed(&process) => Tier::Following,
             // Another's crash can cause an abort, and nothing tells when that crash was.
-            SIGABRT if self.unwatched_rank_crashed() => Tier::Exit,
+            true if self.unwatched_rank_crashed() => Tier::Exit,
             _ if basis != Basis::Stated && process.teardown().is_some() => Tier::Vanished,
             _ => Tier::Struck,
         };

@@ -131,3 +131,15 @@ fn a_crash_that_follows_from_another_cause_gives_its_place_but_no_advice_on_the_
     assert_eq!((verdict.origin.line, verdict.advice.len()), (Some(7), 1));
     assert!(!verdict.advice[0].contains("a.c"), "{:?}", verdict.advice);
 }
+
+#[test]
+fn a_crash_in_mpis_error_handler_is_that_error_unless_the_handler_is_the_programs() {
+    let on = |frames: &[Frame]| [node(0, HASWELL, Some(crash(SIGSEGV, CrashKind::NullDereference, frames)))];
+    for name in ["MPIR_Err_return_comm", "ompi_errhandler_invoke"] {
+        let handler = frame(name, "libmpi.so", CodeOwner::Mpi);
+        let (verdict, evidence) = told(Cause::MpiError, &on(std::slice::from_ref(&handler)));
+        assert_eq!((verdict.confidence, verdict.detail), (Confidence::Likely, None));
+        assert!(evidence.contains(name) && verdict.advice[0].contains("the MPI call in step"), "{evidence}");
+        told(Cause::SegmentationFault, &on(&[frame("on_error", "solver", CodeOwner::Application), handler]));
+    }
+}

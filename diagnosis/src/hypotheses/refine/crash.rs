@@ -21,6 +21,9 @@ pub fn describe<'a>(facts: &'a Facts, process: Watched<'a>, first: &mut Hypothes
         instruction.map(|instruction| Note::Cpu(cpu::compare(facts.record, process.observer, instruction))),
     );
 
+    if first.cause == signals::cause(crash.signal) && crash_site::follows_mpi_error(crash) {
+        first.narrow(Cause::MpiError, Basis::Inferred);
+    }
     let limit = process.observer.job.limits.address_space_bytes;
     if let Some(limit) =
         limit.filter(|_| first.cause == Cause::SegmentationFault && libc_wrote_to_null(crash))

@@ -2,6 +2,7 @@
 
 use firstfault_record::{Cause, Finding, Origin, SourceKind, Voice, Weight, hostlist};
 
+use crate::facts::crash_site::follows_mpi_error;
 use crate::facts::log::is_command_end;
 use crate::facts::{Facts, Watched};
 use crate::hypotheses::hypothesis::{Basis, Event, Hypothesis, Note, Tier};
@@ -18,7 +19,8 @@ pub fn join<'a>(
 ) {
     let says_only_how =
         matches!(first.tier, Tier::Exit | Tier::Fault | Tier::LastResort) && first.crash().is_none();
-    let is_vague = says_only_how || first.origin.signal == Some(SIGABRT);
+    let is_vague =
+        says_only_how || first.origin.signal == Some(SIGABRT) || first.crash().is_some_and(follows_mpi_error);
     let is_bare_kill = first.cause == Cause::Killed
         && first.origin.signal == Some(SIGKILL)
         && matches!(first.event, Event::End { sender: None, .. })
