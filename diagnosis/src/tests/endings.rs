@@ -140,3 +140,21 @@ fn a_launcher_that_stops_every_rank_unasked_and_in_silence_may_have_heard_mpi_ab
     story.exits(4, T, 42);
     assert_eq!(story.blames(), (Cause::ApplicationError, Some(4), Confidence::Likely));
 }
+
+#[test]
+fn a_killed_step_was_aborted_if_srun_returns_a_code_of_the_programs_and_else_cancelled() {
+    for (code, cause) in [(42, Cause::MpiAbort), (15, Cause::MpiError), (137, Cause::Cancelled)] {
+        let mut story = Story::new();
+        for number in 0..6 {
+            let rank = story.ends(number, T + MILLISECOND, Some(9), None);
+            rank.killed_by = sent(T, 9, SenderRole::Scheduler);
+            rank.told_to_stop = sent(T, 9, SenderRole::Scheduler);
+        }
+        story.exit_code = code;
+        story.output = "slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2026-03-01T07:39:30 ***\n".into();
+        story.nodes[0].launch.mpi = Some("Open MPI 5.0".into());
+        story.nodes[0].script =
+            Some(Rank { command: Some("srun".into()), exit_code: Some(code), ..Rank::default() });
+        assert_eq!(story.blames(), (cause, None, Confidence::Possible));
+    }
+}

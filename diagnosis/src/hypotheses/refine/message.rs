@@ -6,10 +6,8 @@ use crate::facts::crash_site::follows_mpi_error;
 use crate::facts::log::is_command_end;
 use crate::facts::{Facts, Watched};
 use crate::hypotheses::hypothesis::{Basis, Event, Hypothesis, Note, Tier};
+use crate::hypotheses::unheard_abort::OPEN_MPI_CLASSES;
 use crate::signals::{self, SIGABRT, SIGKILL};
-
-/// Open MPI's error classes from `MPI_ERR_UNKNOWN` to `MPI_ERR_IN_STATUS`, which programs seldom pass to `MPI_Abort`.
-const ERROR_CLASSES: std::ops::RangeInclusive<i32> = 14..=18;
 
 pub fn join<'a>(
     facts: &'a Facts,
@@ -109,7 +107,7 @@ fn read_exit_code<'a>(facts: &'a Facts, process: Watched, first: &mut Hypothesis
     let passed_on = facts.record.launch.exit_code.is_none_or(|launchers| launchers == code);
     match lost_message.filter(|_| process.rank.uses_mpi && passed_on) {
         Some(line) => {
-            let cause = if ERROR_CLASSES.contains(&code) { Cause::MpiError } else { Cause::MpiAbort };
+            let cause = if OPEN_MPI_CLASSES.contains(&code) { Cause::MpiError } else { Cause::MpiAbort };
             first.narrow(cause, Basis::Inferred);
             first.cite(line);
             first.notes.push(Note::LostMessage);
