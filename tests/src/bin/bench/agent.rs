@@ -15,7 +15,7 @@ const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 /// Each window then holds one heartbeat.
 const IDLE_WINDOW: Duration = Duration::from_secs(10);
 const WINDOWS: usize = 4;
-/// Start-up is not what a long job pays.
+/// The time that the daemons and the ranks get to start.
 const SETTLING: Duration = Duration::from_secs(5);
 
 pub fn with_ranks(site: &Site) {
@@ -33,19 +33,23 @@ pub fn with_ranks(site: &Site) {
     let build = ["-O2", "-o", "load", "-Wl,--no-as-needed"];
     assert!(site.command("mpicc.mpich").args(build).arg(source).status().expect("mpicc").success());
     fs::create_dir(site.path("up")).expect("a folder");
-    let seconds = (SETTLING * 2 + SCRAPE_INTERVAL * WINDOWS as u32).as_secs();
+    let seconds = (SETTLING * 2 + SCRAPE_INTERVAL * 2 * WINDOWS as u32).as_secs();
     let rank = format!("exec ./load take 8 mark up/$PMI_RANK sleep {seconds}");
     let launch = ["--record", "record.json", "mpirun.mpich", "-n", &RANKS.to_string(), "sh", "-c", &rank];
     let mut job = site.daemon(site.firstfault().args(launch));
     eventually("the ranks to start", || (fs::read_dir(site.path("up")).ok()?.count() == RANKS).then_some(()));
     sleep(SETTLING);
 
-    let (cpu, memory) =
-        side_by_side([&agent, &exporter], SCRAPE_INTERVAL, || drop(scrape().expect("metrics")));
+    // A young launch is watched more closely, so its first minute costs more than the rest.
+    let minute = || side_by_side([&agent, &exporter], SCRAPE_INTERVAL, || drop(scrape().expect("metrics")));
+    let ((first, memory), (second, _)) = (minute(), minute());
     assert!(job.0.wait().expect("the job ends").success());
     site.assert_agent_saw(RANKS);
     let target = "at most 0.75x node_exporter scraped every 15 s";
-    row("Agent's CPU, 128 ranks and hang detection", &cpu.describe(share), target, cpu.ratio().value <= 0.75);
+    for (which, cpu) in [("first", first), ("second", second)] {
+        let what = format!("Agent's CPU, 128 ranks and hang detection, the job's {which} minute");
+        row(&what, &cpu.describe(share), target, cpu.ratio().value <= 0.75);
+    }
     let target = "at most 0.6x node_exporter";
     row(
         "Agent's resident memory, 128 ranks",
