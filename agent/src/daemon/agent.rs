@@ -28,7 +28,7 @@ pub(super) struct Agent {
     pub pool: BlockingPool,
     pub store: Store,
     /// The latest part of each record that is still being written, by its name on the disk.
-    pub open: RefCell<HashMap<String, Part>>,
+    pub open: RefCell<HashMap<String, Rc<Part>>>,
     /// The way to each connected prefix, by its number.
     pub prefixes: RefCell<HashMap<u64, mpsc::UnboundedSender<Notice>>>,
     pub prefixes_seen: Cell<u64>,
