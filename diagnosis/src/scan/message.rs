@@ -14,6 +14,8 @@ use crate::{escape, signals};
 pub const REACH: usize = 16 << 10;
 const MAX_QUOTE: usize = 320;
 const MAX_JUDGED: usize = 1500;
+/// How far from its tag a message that gives its own rank can start.
+const OWN_TAG_GAP: usize = 40;
 /// The most of a reason that a summary repeats.
 const MAX_SAID: usize = 140;
 
@@ -131,6 +133,8 @@ impl<'a> Message<'a> {
         // A launcher or a scheduler speaks of other processes than the one that its tag names.
         let signs_itself = matches!(pattern.voice, Voice::Process | Voice::Peer);
         let tag = signs_itself.then(|| tag::before(log, self.focus)).flatten();
+        // Where lines have run together, a distant tag would join this message's rank to another's host and pid.
+        let tag = tag.filter(|tag| fields.rank.is_none() || self.span.start <= tag.span.end + OWN_TAG_GAP);
         let body = match pattern.body {
             Body::Follows(length) => length,
             Body::ErrorStack => reason::ERROR_STACK,
@@ -161,7 +165,7 @@ impl<'a> Message<'a> {
             line: log.line(self.focus).map_or(0, |line| line.number),
             offset: start as u64,
             length: end.saturating_sub(start) as u32,
-            text: self.evidence(tag.as_ref().map(|tag| tag.start)),
+            text: self.evidence(tag.as_ref().map(|tag| tag.span.start)),
             reason: self.reason.as_ref().map(|reason| reason.words.clone()),
             ..Finding::default()
         };

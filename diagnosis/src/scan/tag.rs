@@ -51,7 +51,7 @@ static MENTION: LazyLock<Expression> = LazyLock::new(|| {
 
 /// A tag, and the process that it names.
 pub struct Tag {
-    pub start: usize,
+    pub span: Range<usize>,
     pub fields: Fields,
 }
 
@@ -60,7 +60,7 @@ pub fn before(log: &Normalised, at: usize) -> Option<Tag> {
     let from = log.line(at)?.start.max(at.saturating_sub(REACH));
     let last = TAG.spans(&log.text, from..log.line_end(at, 40)).take_while(|span| span.start <= at).last()?;
     let (span, fields) = TAG.read(&log.text, last)?;
-    Some(Tag { start: span.start, fields })
+    Some(Tag { span, fields })
 }
 
 /// The rank and the host that the line at `text[at]` names in words, for want of a tag.

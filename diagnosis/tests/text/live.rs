@@ -22,8 +22,15 @@ fn cause(log: &str, exit_code: Option<i32>) -> Cause {
 
 #[test]
 fn exit_0_is_success_unless_hydra_or_a_crash_handler_reports_a_death() {
-    const DEATHS: [&str; 6] =
-        ["RUNNING AT", " received by node ", "] launch_procs ", "get host address", "] Signal: ", " at PC="];
+    const DEATHS: [&str; 7] = [
+        "RUNNING AT",
+        " received by node ",
+        "] launch_procs ",
+        "get host address",
+        "] Signal: ",
+        " at PC=",
+        "] Caught signal ",
+    ];
     let reports_death = |log: &str| DEATHS.iter().any(|words| log.contains(words));
     for sample in samples::all().into_iter().filter(|sample| !reports_death(sample.log)) {
         assert_eq!(cause(sample.log, Some(0)), Cause::None, "{}", sample.title);

@@ -43,8 +43,10 @@ fn with_no_agent_and_no_collector_the_rank_prefix_covers_remote_nodes() {
     }
     let submit = |launcher: Launcher, mode| {
         let (mpirun, program, rank) = (launcher.command(), launcher.program(), guilty_rank(2..6));
-        let script =
-            format!("firstfault --record record.json {mpirun} firstfault rank {program} {mode} {rank}");
+        // A peer that aborts has the launcher kill the guilty rank's prefix, perhaps before that has written.
+        let script = format!(
+            "firstfault --record record.json {mpirun} firstfault rank {program} unnoticed-{mode} {rank}"
+        );
         cluster.submit(Submission::slurm(script))
     };
     let check = |job: firstfault_tests::Job, cause| {

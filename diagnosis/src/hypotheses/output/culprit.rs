@@ -7,7 +7,7 @@ use crate::facts::log::{Log, holds, same_host, same_process};
 use crate::hypotheses::hypothesis::{Tier, is_vague};
 use crate::ranks::RankSet;
 use crate::scan::backtrace::is_runtime;
-use crate::signals::{SIGKILL, is_crash};
+use crate::signals::{SIGABRT, SIGKILL, is_crash};
 use crate::thresholds::{MAX_CANDIDATES, ONE_MESSAGE_BYTES};
 
 /// Where a failure happened.
@@ -107,6 +107,7 @@ impl<'a> Culprit<'a> {
                 && same_end
                 && reports
                 && names
+                && !is_second_death(finding, other.finding)
                 && !std::ptr::eq(other.finding, finding)
                 && (finding.voice != Voice::Process || other.finding.pattern != finding.pattern)
         };
@@ -270,22 +271,31 @@ fn join(log: &Log, known: &mut Finding) {
     }
 }
 
+/// Whether `other` is a process's own way out, beside a crash that nothing ties it to. Only an abort follows from those.
+fn is_second_death(crash: &Finding, other: &Finding) -> bool {
+    crash.signal.is_some_and(|signal| is_crash(signal) && signal != SIGABRT)
+        && (other.voice == Voice::Process || other.cause == Cause::MpiAbort)
+        && other.weight == Weight::Fatal
+        && other.signal.is_none()
+        && same_process(crash, other).is_none()
+}
+
 /// A process's last lines are seldom all signed, so those next to them name it if they agree.
 fn fill_from_neighbours(log: &Log, finding: &Finding, known: &mut Finding) {
     if finding.voice == Voice::Kernel || finding.voice == Voice::Scheduler || known.ranks.is_some() {
         return;
     }
+    let is_survivors = |other: &Finding| {
+        let mut complaints = log.findings.iter().filter(|peer| peer.voice == Voice::Peer);
+        complaints.any(|peer| (holds(peer, other) || holds(other, peer)) && !holds(finding, peer))
+    };
     let neighbours: Vec<&Finding> = log
         .findings
         .iter()
         .filter(|other| other.voice == Voice::Process && other.stream == finding.stream)
         .filter(|other| other.offset.abs_diff(finding.offset) <= ONE_MESSAGE_BYTES)
         .filter(|other| other.weight != Weight::Clue && other.signal.is_none_or(is_crash))
-        .filter(|other| {
-            !log.findings
-                .iter()
-                .any(|peer| peer.voice == Voice::Peer && holds(peer, other) && !holds(finding, peer))
-        })
+        .filter(|other| !is_survivors(other) && !is_second_death(finding, other))
         .collect();
     let are_one = |a: &Finding| neighbours.iter().all(|b| same_process(a, b) != Some(false));
     if are_one(known) && neighbours.iter().all(|other| other.repeats == 0 && are_one(other)) {
