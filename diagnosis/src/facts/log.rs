@@ -56,6 +56,7 @@ impl Log {
             stream_bytes: outputs.iter().flat_map(|output| output.stream_bytes.iter().copied()).collect(),
         };
         log.drop_quotes();
+        log.part_messages();
         log.forget_daemons_as_ranks();
         log.weigh_unknown_errors();
         log.findings.extend(command_end(&record.launch));
@@ -71,6 +72,16 @@ impl Log {
                 holds(quote, finding) && (finding.voice != Voice::Scheduler || end(finding) < end(quote))
             })
         });
+    }
+
+    /// A message's length is a guess, and must not take in what another process printed next.
+    fn part_messages(&mut self) {
+        for place in 0..self.findings.len() {
+            let (message, later) = (&self.findings[place], &self.findings[place + 1..]);
+            if let Some(next) = next_message(message, later) {
+                self.findings[place].length = (next.offset - message.offset) as u32;
+            }
+        }
     }
 
     /// Hydra and `mpirun` start one daemon for each node with `srun`, whose "tasks" are then not ranks.
@@ -120,6 +131,26 @@ impl Log {
         }
         earlier.offset <= later.offset && later.offset.saturating_sub(end(earlier)) <= NEAR_BYTES
     }
+}
+
+/// Another process's message that starts inside `message`. One of the two names its rank and the other does not,
+/// and either the second is fatal or one of them tells of a lost peer.
+fn next_message<'a>(message: &Finding, later: &'a [Finding]) -> Option<&'a Finding> {
+    let is_failure = |finding: &Finding| {
+        finding.voice == Voice::Process && matches!(finding.weight, Weight::Fatal | Weight::Error)
+    };
+    let inside = || later.iter().take_while(|inner| is_failure(message) && holds(message, inner));
+    let has_lost_peer = |next: &Finding| {
+        let mut complaints = inside().filter(|inner| inner.voice == Voice::Peer);
+        complaints.any(|peer| precedes(peer, next) || holds(next, peer))
+    };
+    inside().find(|next| {
+        is_failure(next)
+            && precedes(message, next)
+            && next.rank.is_some() != message.rank.is_some()
+            && same_process(message, next) != Some(true)
+            && (next.weight == Weight::Fatal || has_lost_peer(next))
+    })
 }
 
 /// The findings of all observers, with each message once and with streams numbered apart.

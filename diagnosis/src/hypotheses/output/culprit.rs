@@ -3,7 +3,7 @@
 use firstfault_record::{Cause, Confidence, Finding, Frame, Origin, Voice, Weight};
 
 use super::claim::Claim;
-use crate::facts::log::{Log, holds, same_host, same_process};
+use crate::facts::log::{Log, holds, precedes, same_host, same_process};
 use crate::hypotheses::hypothesis::{Tier, is_vague};
 use crate::ranks::RankSet;
 use crate::scan::backtrace::is_runtime;
@@ -271,13 +271,17 @@ fn join(log: &Log, known: &mut Finding) {
     }
 }
 
-/// Whether `other` is a process's own way out, beside a crash that nothing ties it to. Only an abort follows from those.
-fn is_second_death(crash: &Finding, other: &Finding) -> bool {
-    crash.signal.is_some_and(|signal| is_crash(signal) && signal != SIGABRT)
+/// Whether `other` is the end of another process than that of `first`, though neither says so. A crash ends in no
+/// message, and an MPI call that fails after any failure is most often a survivor's.
+fn is_second_death(first: &Finding, other: &Finding) -> bool {
+    let has_crashed = first.signal.is_some_and(|signal| is_crash(signal) && signal != SIGABRT);
+    let had_failed =
+        first.voice == Voice::Process && first.cause != Cause::MpiError && precedes(first, other);
+    (has_crashed || (had_failed && other.cause == Cause::MpiError))
         && (other.voice == Voice::Process || other.cause == Cause::MpiAbort)
         && other.weight == Weight::Fatal
         && other.signal.is_none()
-        && same_process(crash, other).is_none()
+        && same_process(first, other).is_none()
 }
 
 /// A process's last lines are seldom all signed, so those next to them name it if they agree.
@@ -289,13 +293,16 @@ fn fill_from_neighbours(log: &Log, finding: &Finding, known: &mut Finding) {
         let mut complaints = log.findings.iter().filter(|peer| peer.voice == Voice::Peer);
         complaints.any(|peer| (holds(peer, other) || holds(other, peer)) && !holds(finding, peer))
     };
+    let deaths: Vec<&Finding> = log.findings.iter().filter(|other| is_second_death(finding, other)).collect();
+    let is_of_second_death =
+        |other: &Finding| deaths.iter().any(|&death| std::ptr::eq(death, other) || holds(death, other));
     let neighbours: Vec<&Finding> = log
         .findings
         .iter()
         .filter(|other| other.voice == Voice::Process && other.stream == finding.stream)
         .filter(|other| other.offset.abs_diff(finding.offset) <= ONE_MESSAGE_BYTES)
         .filter(|other| other.weight != Weight::Clue && other.signal.is_none_or(is_crash))
-        .filter(|other| !is_survivors(other) && !is_second_death(finding, other))
+        .filter(|other| !is_survivors(other) && !is_of_second_death(other))
         .collect();
     let are_one = |a: &Finding| neighbours.iter().all(|b| same_process(a, b) != Some(false));
     if are_one(known) && neighbours.iter().all(|other| other.repeats == 0 && are_one(other)) {
