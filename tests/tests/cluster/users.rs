@@ -43,10 +43,8 @@ fn with_no_agent_and_no_collector_the_rank_prefix_covers_remote_nodes() {
     }
     let submit = |launcher: Launcher, mode| {
         let (mpirun, program, rank) = (launcher.command(), launcher.program(), guilty_rank(2..6));
-        // A peer that aborts has the launcher kill the guilty rank's prefix, perhaps before that has written.
-        let script = format!(
-            "firstfault --record record.json {mpirun} firstfault rank {program} unnoticed-{mode} {rank}"
-        );
+        let script =
+            format!("firstfault --record record.json {mpirun} firstfault rank {program} {mode} {rank}");
         cluster.submit(Submission::slurm(script))
     };
     let check = |job: firstfault_tests::Job, cause| {
@@ -58,7 +56,8 @@ fn with_no_agent_and_no_collector_the_rank_prefix_covers_remote_nodes() {
     };
     let together = [
         (submit(Launcher::OpenMpi4, "oom"), Cause::OutOfMemory),
-        (submit(Launcher::Hydra, "segv"), Cause::SegmentationFault),
+        // A peer of MPICH's would abort, and have Hydra kill the rank's prefix, perhaps before that has written.
+        (submit(Launcher::Hydra, "unnoticed-segv"), Cause::SegmentationFault),
         (submit(Launcher::SrunPmix, "illegal"), Cause::IllegalInstruction),
     ];
     together.into_iter().for_each(|(job, cause)| check(job, cause));
