@@ -79,7 +79,8 @@ fn a_requeued_job_names_its_attempts_and_says_that_the_last_succeeded() {
     let job = cluster.submit(Submission::slurm(script).on("n1", 1).options("--requeue"));
     job.wait();
     let id = &job.id;
-    cluster.node("head").run(&format!("scontrol requeue {id} && scontrol update job={id} StartTime=now"));
+    // A node refuses a credential from the very second in which it revoked the job's last one.
+    cluster.node("head").run(&format!("scontrol requeue {id} && scontrol update job={id} StartTime=now+3"));
     let heading = format!("firstfault: job {id} was requeued 1 time, and attempt 2 succeeded\n  attempt 1  ");
     let shown = eventually("the second attempt to end", || {
         Some(ask(&cluster.node("n3"), "alice", &format!("show {id}")).1)
