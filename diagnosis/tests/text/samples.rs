@@ -88,3 +88,13 @@ fn every_failure_has_evidence_and_a_summary_with_nothing_left_to_fill_in() {
         assert!(!verdict.summary.contains('{'), "{}: {verdict:?}", sample.title);
     }
 }
+
+/// This is no sample: once its lines are joined, the tag signs the loader's message too.
+#[test]
+fn a_reason_that_only_stands_near_a_ranks_mpi_error_is_not_confirmed() {
+    let log = "[n3:00777] *** An error occurred in MPI_Comm_spawn\n\
+        [n3:00777] *** reported by process [1234,5]\n\
+        [n3:00777] *** MPI_ERR_INTERN: internal error\n\
+        ./worker: error while loading shared libraries: libfftw3.so.3: cannot open shared object file\n";
+    assert_eq!(brief(&explain(log).verdict), "launch_failure likely rank=5 host=n3");
+}

@@ -13,7 +13,7 @@ use self::claim::Claim;
 use self::culprit::Culprit;
 use super::hypothesis::{Basis, Event, Hypothesis, Printed, Tier, is_vague};
 use crate::facts::Facts;
-use crate::facts::log::{holds, is_command_end};
+use crate::facts::log::{holds, is_command_end, same_process};
 use crate::thresholds::{MAX_CITED_LINES, MAX_TRACED};
 
 type Claims<'a> = [(Tier, Claim<'a>)];
@@ -108,11 +108,17 @@ fn basis(claims: &Claims, tier: Tier, claim: &Claim) -> Basis {
     let best = agree.map(|(_, other)| basis_of(other.finding)).fold(basis_of(words), Ord::min);
     // Healthy runs warn of their limits too.
     let is_warning = words.weight == Weight::Clue && !holds(claim.finding, words);
+    // Any process may have printed what only stands near a rank's failed MPI call.
+    let is_borrowed = claim.finding.cause == Cause::MpiError
+        && claim.cause != Cause::MpiError
+        && !holds(claim.finding, words)
+        && same_process(claim.finding, words) != Some(true);
     let most = match &claim.cause {
         _ if tier == Tier::PeerGone => Basis::Circumstantial,
         // A launcher takes any daemon that it loses for a lost node.
         Cause::NodeFailure if tier == Tier::Exit => Basis::Circumstantial,
         _ if is_warning && words.cause == Cause::ResourceLimit => Basis::Circumstantial,
+        _ if is_borrowed => Basis::Inferred,
         _ if !matches!(tier, Tier::Struck | Tier::Fault | Tier::Stopped | Tier::Cancelled) => Basis::Inferred,
         // These ends have so many reasons that the text seldom names the most specific cause.
         Cause::Abort if words.says.is_some() && basis_of(words) == Basis::Stated => Basis::Stated,
